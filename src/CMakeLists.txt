@@ -1,0 +1,48 @@
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(tl-expected REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+include(GNUInstallDirs)
+
+# One library for each folder, linked only to the layers that it may use.
+function(add_layer name)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+    list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+    add_library(cuwhy_${name} STATIC ${sources})
+    list(TRANSFORM ARGN PREPEND cuwhy_)
+    target_link_libraries(cuwhy_${name} PUBLIC ${ARGN})
+endfunction()
+
+add_layer(base)
+add_layer(nvidia base)
+add_layer(elf base)
+add_layer(facts base)
+add_layer(collect nvidia elf facts)
+add_layer(diagnose nvidia facts)
+add_layer(report diagnose)
+add_layer(commands collect report)
+
+target_include_directories(cuwhy_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+# Only its headers: base/format.cpp compiles the rest, once.
+get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
+target_include_directories(cuwhy_base SYSTEM PUBLIC ${fmt_headers})
+target_compile_definitions(cuwhy_base PUBLIC CUWHY_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
+target_link_libraries(cuwhy_base PUBLIC tl::expected nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+set_source_files_properties(base/format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+target_include_directories(cuwhy_commands SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
+target_compile_definitions(cuwhy_commands PRIVATE TOML_EXCEPTIONS=0 TOML_ENABLE_FORMATTERS=0)
+
+if(CUWHY_SANITIZE)
+    set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    target_compile_options(cuwhy_base PUBLIC ${sanitizers})
+    target_link_options(cuwhy_base PUBLIC ${sanitizers})
+endif()
+
+add_executable(cuwhy commands/main.cpp)
+target_link_libraries(cuwhy PRIVATE cuwhy_commands CLI11::CLI11)
+# cuwhy must start where LD_LIBRARY_PATH is broken, and on machines with an older libstdc++.
+if(NOT CUWHY_SANITIZE)
+    target_link_options(cuwhy PRIVATE -static-libstdc++ -static-libgcc)
+endif()
+install(TARGETS cuwhy)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace cuwhy {
+
+/// Drops a byte-order mark, and converts the UTF-16 that one announces, as PowerShell's `>` writes it.
+std::string as_utf8(std::string_view bytes);
+
+}  // namespace cuwhy

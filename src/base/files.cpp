@@ -1,0 +1,124 @@
+#include "base/files.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <memory>
+
+#include "base/format.hpp"
+
+namespace cuwhy {
+namespace {
+
+mode_t mode_for_new_file() {
+    const mode_t mask = umask(0);
+    umask(mask);
+    return 0666U & ~mask;
+}
+
+Result<> write_in_place(const std::string& path, std::string_view bytes) {
+    const Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
+    if (!file) return system_failure(path, errno);
+    return write_all(file.get(), bytes, path);
+}
+
+}  // namespace
+
+Result<Descriptor> open_for_reading(const std::string& path) {
+    Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK));
+    if (!file) return system_failure(path, errno);
+    return file;
+}
+
+Result<std::string> read_up_to(int descriptor, std::size_t limit, const std::string& subject) {
+    std::string bytes;
+    std::array<char, 16384> buffer{};
+    while (bytes.size() < limit) {
+        const ssize_t got = read(descriptor, buffer.data(), std::min(buffer.size(), limit - bytes.size()));
+        if (got == 0) break;
+        if (got < 0 && errno != EINTR) return system_failure(subject, errno);
+        if (got > 0) bytes.append(buffer.data(), static_cast<std::size_t>(got));
+    }
+    return bytes;
+}
+
+Result<std::string> read_input(const std::string& path, std::size_t limit) {
+    Descriptor file;
+    if (path != "-") {
+        auto opened = open_for_reading(path);
+        if (!opened) return failure(opened.error());
+        file = std::move(*opened);
+        // A pipe with a writer, as from `<(command)`, is waited for; one without reads as empty.
+        fcntl(file.get(), F_SETFL, 0);
+    }
+    const std::string subject = file ? path : "standard input";
+    auto bytes = read_up_to(file ? file.get() : STDIN_FILENO, limit + 1, subject);
+    if (bytes && bytes->size() > limit) {
+        return failure(formatted("{}: larger than the limit of {}", subject, human_bytes(limit)));
+    }
+    return bytes;
+}
+
+Result<Strings> list_folder(const std::string& path) {
+    const auto close_folder = [](DIR* open_folder) { closedir(open_folder); };
+    const std::unique_ptr<DIR, decltype(close_folder)> folder(opendir(path.c_str()));
+    if (!folder) return system_failure(path, errno);
+    Strings names;
+    while (const dirent* entry = readdir(folder.get())) {
+        const std::string_view name = entry->d_name;
+        if (name != "." && name != "..") names.emplace_back(name);
+    }
+    std::ranges::sort(names);
+    return names;
+}
+
+Result<> write_all(int descriptor, std::string_view bytes, const std::string& subject) {
+    while (!bytes.empty()) {
+        const ssize_t written = write(descriptor, bytes.data(), bytes.size());
+        if (written < 0 && errno != EINTR) return system_failure(subject, errno);
+        if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
+    }
+    return {};
+}
+
+Result<> replace_file(const std::string& path, std::string_view bytes) {
+    struct stat old{};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    // /dev/stdout may lead to a regular file, and renaming over it would destroy the link.
+    const bool names_descriptor = path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+    if (exists && (!S_ISREG(old.st_mode) || names_descriptor)) return write_in_place(path, bytes);
+
+    std::string draft = path + ".XXXXXX";
+    const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
+    if (!file) return system_failure(path, errno);
+    Result<> done = write_all(file.get(), bytes, path);
+    const mode_t mode = exists ? old.st_mode & 0777U : mode_for_new_file();
+    if (done && (fchmod(file.get(), mode) != 0 || rename(draft.c_str(), path.c_str()) != 0)) {
+        done = system_failure(path, errno);
+    }
+    if (!done) unlink(draft.c_str());
+    return done;
+}
+
+std::string file_name(std::string_view path) {
+    return std::string(path.substr(path.rfind('/') + 1));
+}
+
+std::string parent_folder(std::string_view path) {
+    const auto slash = path.rfind('/');
+    if (slash == std::string_view::npos) return ".";
+    return slash == 0 ? "/" : std::string(path.substr(0, slash));
+}
+
+std::string join_path(std::string_view folder, std::string_view name) {
+    while (folder.ends_with('/')) folder.remove_suffix(1);
+    return formatted("{}/{}", folder, name);
+}
+
+}  // namespace cuwhy

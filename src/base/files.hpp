@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+#include "base/descriptor.hpp"
+#include "base/result.hpp"
+#include "base/text.hpp"
+
+namespace cuwhy {
+
+constexpr std::size_t mebibyte = std::size_t{1} << 20U;
+
+/// Never blocks on a FIFO and never takes a controlling terminal.
+Result<Descriptor> open_for_reading(const std::string& path);
+/// Reads until the end or until `limit` bytes, whichever comes first. Errors name `subject`.
+Result<std::string> read_up_to(int descriptor, std::size_t limit, const std::string& subject);
+/// A whole file that the user named, `-` being standard input. Refuses one larger than `limit`.
+Result<std::string> read_input(const std::string& path, std::size_t limit);
+/// The sorted names in a folder.
+Result<Strings> list_folder(const std::string& path);
+
+Result<> write_all(int descriptor, std::string_view bytes, const std::string& subject);
+/// Readers see the old file or the new one, never a part. A device or pipe is written in place.
+Result<> replace_file(const std::string& path, std::string_view bytes);
+
+std::string file_name(std::string_view path);
+std::string parent_folder(std::string_view path);
+std::string join_path(std::string_view folder, std::string_view name);
+
+}  // namespace cuwhy

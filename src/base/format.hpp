@@ -1,0 +1,17 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+
+namespace cuwhy {
+
+std::string format_arguments(fmt::string_view pattern, fmt::format_args arguments);
+
+/// fmt::format, with fmt's machinery compiled once instead of in every file.
+template <typename... Args>
+std::string formatted(fmt::format_string<const Args&...> pattern, const Args&... arguments) {
+    return format_arguments(pattern, fmt::make_format_args(arguments...));
+}
+
+}  // namespace cuwhy

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace cuwhy {
+
+/// What leads the dynamic loader to a file.
+enum class SearchRoute : std::uint8_t { preload, library_path, cache, default_folder, off_path };
+
+constexpr std::string_view describe(SearchRoute route) {
+    switch (route) {
+        case SearchRoute::preload:
+            return "found through LD_PRELOAD";
+        case SearchRoute::library_path:
+            return "found through LD_LIBRARY_PATH";
+        case SearchRoute::cache:
+            return "found through ld.so.cache";
+        case SearchRoute::default_folder:
+            return "found in a default folder";
+        case SearchRoute::off_path:
+            break;
+    }
+    return "not on the loader's path";
+}
+
+}  // namespace cuwhy

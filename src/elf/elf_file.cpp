@@ -1,0 +1,72 @@
+#include "elf/elf_file.hpp"
+
+#include "base/mapped_file.hpp"
+#include "elf/native.hpp"
+
+namespace cuwhy::elf {
+
+bool is_foreign(std::string_view bytes) {
+    const auto header = read_at<Elf64_Ehdr>(bytes, 0);
+    if (!header || !bytes.starts_with(ELFMAG)) return false;
+    return header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != native.machine;
+}
+
+Result<File> File::parse(std::string_view bytes) {
+    if (!bytes.starts_with(ELFMAG)) return failure("not an ELF file");
+    if (is_foreign(bytes)) return failure("built for another architecture");
+    const auto header = read_at<Elf64_Ehdr>(bytes, 0);
+    if (!header) return failure("truncated inside its ELF header");
+
+    for (std::size_t index = 0; index < header->e_phnum; ++index) {
+        const auto segment = read_at<Elf64_Phdr>(bytes, header->e_phoff + (index * sizeof(Elf64_Phdr)));
+        if (!segment || (segment->p_type == PT_LOAD && !slice(bytes, segment->p_offset, segment->p_filesz))) {
+            return failure("truncated: part of its code or data is missing");
+        }
+    }
+
+    File file;
+    file.bytes_ = bytes;
+    file.names_index_ = header->e_shstrndx;
+    // The loader needs no sections, so a file without them is still whole.
+    for (std::size_t index = 0; index < header->e_shnum; ++index) {
+        const auto section = read_at<Elf64_Shdr>(bytes, header->e_shoff + (index * sizeof(Elf64_Shdr)));
+        if (!section) break;
+        file.sections_.push_back(*section);
+    }
+    return file;
+}
+
+std::optional<std::string_view> File::contents(std::size_t index) const {
+    if (index >= sections_.size() || sections_[index].sh_type == SHT_NOBITS) return std::nullopt;
+    return slice(bytes_, sections_[index].sh_offset, sections_[index].sh_size);
+}
+
+std::optional<std::string_view> File::section(std::string_view name) const {
+    const auto names = contents(names_index_).value_or("");
+    for (std::size_t index = 0; index < sections_.size(); ++index) {
+        if (string_at(names, sections_[index].sh_name) == name) return contents(index);
+    }
+    return std::nullopt;
+}
+
+std::optional<std::string_view> File::note(std::string_view section_name) const {
+    const auto notes = section(section_name).value_or("");
+    const auto header = read_at<Elf64_Nhdr>(notes, 0);
+    if (!header) return std::nullopt;
+    const std::uint64_t padded_owner = (std::uint64_t{header->n_namesz} + 3) / 4 * 4;
+    return slice(notes, sizeof(Elf64_Nhdr) + padded_owner, header->n_descsz);
+}
+
+std::optional<std::vector<std::string_view>> File::imports() const {
+    const auto symbols = section(".dynsym");
+    const auto names = section(".dynstr");
+    if (!symbols || !names) return std::nullopt;
+    std::vector<std::string_view> found;
+    for (std::size_t at = sizeof(Elf64_Sym); const auto symbol = read_at<Elf64_Sym>(*symbols, at);
+         at += sizeof(Elf64_Sym)) {
+        if (symbol->st_shndx == SHN_UNDEF) found.push_back(string_at(*names, symbol->st_name));
+    }
+    return found;
+}
+
+}  // namespace cuwhy::elf

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace cuwhy::nvidia {
+
+struct ErrorName {
+    int code;
+    std::string_view name;
+};
+
+std::span<const ErrorName> cuda_errors();
+std::span<const ErrorName> nvml_errors();
+
+/// "304 (CUDA_ERROR_OPERATING_SYSTEM)", or the number alone if it is newer than the table.
+std::string describe_cuda_error(int code);
+std::string describe_nvml_error(int code);
+
+}  // namespace cuwhy::nvidia

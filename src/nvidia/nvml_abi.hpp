@@ -1,0 +1,74 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "nvidia/symbol.hpp"
+
+/// The part of NVML that the probes call. A name without a suffix is the oldest form of its function.
+namespace cuwhy::nvidia::nvml {
+
+using Device = void*;
+
+constexpr int success = 0;
+constexpr int not_supported = 3;
+constexpr int no_permission = 4;
+constexpr int not_found = 6;
+constexpr int driver_not_loaded = 9;
+constexpr int function_not_found = 13;
+constexpr int operating_system = 17;
+constexpr int version_mismatch = 18;
+
+constexpr unsigned fabric_not_started = 1;
+constexpr unsigned fabric_in_progress = 2;
+
+struct Memory {
+    std::uint64_t total;
+    std::uint64_t free;
+    std::uint64_t used;  ///< includes the driver's reserve
+};
+
+struct MemoryV2 {
+    std::uint32_t version = sizeof(MemoryV2) | (2U << 24U);
+    std::uint64_t total = 0;
+    std::uint64_t reserved = 0;
+    std::uint64_t free = 0;
+    std::uint64_t used = 0;
+};
+
+/// The _v2 call fills a struct of the same size whose numbers lie in the same places.
+struct PciInfo {
+    std::array<char, 16> legacy_bus_id;
+    unsigned domain;
+    unsigned bus;
+    unsigned device;
+    unsigned device_id;
+    unsigned subsystem_id;
+    std::array<char, 32> bus_id;
+};
+
+struct FabricInfo {
+    std::array<unsigned char, 16> cluster;
+    int status;
+    unsigned clique;
+    unsigned char state;
+};
+
+constexpr Symbol<int()> init{"nvmlInit_v2"};
+constexpr Symbol<int(char*, unsigned)> driver_version{"nvmlSystemGetDriverVersion"};
+constexpr Symbol<int(unsigned*)> device_count{"nvmlDeviceGetCount_v2"};
+constexpr Symbol<int(unsigned, Device*)> device_by_index{"nvmlDeviceGetHandleByIndex_v2"};
+constexpr Symbol<int(Device, char*, unsigned)> device_name{"nvmlDeviceGetName"};
+constexpr Symbol<int(Device, char*, unsigned)> device_uuid{"nvmlDeviceGetUUID"};
+constexpr Symbol<int(Device, PciInfo*)> pci_info{"nvmlDeviceGetPciInfo_v3"};
+constexpr Symbol<int(Device, PciInfo*)> pci_info_old{"nvmlDeviceGetPciInfo_v2"};
+constexpr Symbol<int(Device, unsigned*)> minor_number{"nvmlDeviceGetMinorNumber"};
+constexpr Symbol<int(Device, MemoryV2*)> memory_info{"nvmlDeviceGetMemoryInfo_v2"};
+constexpr Symbol<int(Device, Memory*)> memory_info_old{"nvmlDeviceGetMemoryInfo"};
+constexpr Symbol<int(Device, int*)> compute_mode{"nvmlDeviceGetComputeMode"};
+constexpr Symbol<int(Device, unsigned*, unsigned*)> mig_mode{"nvmlDeviceGetMigMode"};
+constexpr Symbol<int(Device, unsigned*)> most_mig_devices{"nvmlDeviceGetMaxMigDeviceCount"};
+constexpr Symbol<int(Device, unsigned, Device*)> mig_device_by_index{"nvmlDeviceGetMigDeviceHandleByIndex"};
+constexpr Symbol<int(Device, FabricInfo*)> fabric_info{"nvmlDeviceGetGpuFabricInfo"};
+
+}  // namespace cuwhy::nvidia::nvml
