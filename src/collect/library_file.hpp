@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/file_tree.hpp"
+#include "facts/libraries.hpp"
+
+namespace cuwhy {
+
+/// What the file at `path` really is, found by reading it and never by loading it.
+LibraryFile examine_library(const FileTree& tree, const std::string& path, SearchRoute route);
+
+}  // namespace cuwhy

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "base/result.hpp"
+#include "facts/machine.hpp"
+
+namespace cuwhy {
+
+struct CollectOptions {
+    std::string root;      ///< look at this folder as if it were `/`
+    bool passive = false;  ///< files and NVML only
+    double timeout_seconds = 30;
+};
+
+Result<Machine> collect_machine(const CollectOptions& options);
+
+}  // namespace cuwhy

@@ -1,0 +1,58 @@
+#include "collect/probes/probe_set.hpp"
+
+#include <sys/wait.h>
+
+#include <cmath>
+
+#include "base/ranges.hpp"
+
+namespace cuwhy {
+namespace {
+
+double to_milliseconds(double seconds) {
+    return std::round(seconds * 1000) / 1000;
+}
+
+}  // namespace
+
+ProbeRun describe_run(const Child& child, std::string step) {
+    ProbeRun run;
+    run.step = std::move(step);
+    run.seconds = to_milliseconds(child.seconds_run());
+    run.output = trim(child.output());
+    const auto status = child.wait_status();
+    if (child.last_message().empty()) {
+        run.ending = Ending::not_started;
+        if (run.output.empty()) run.output = "no time was left";
+    } else if (run.step.empty()) {
+        run.ending = Ending::finished;
+    } else if (!status) {
+        run.ending = Ending::hung;
+        run.seconds_in_step = to_milliseconds(child.seconds_silent());
+    } else {
+        run.ending = WIFSIGNALED(*status) ? Ending::signalled : Ending::exited;
+        run.status = WIFSIGNALED(*status) ? WTERMSIG(*status) : WEXITSTATUS(*status);
+    }
+    return run;
+}
+
+Result<Child*> ProbeSet::add(std::string subject, const Child::Body& body, std::optional<uid_t> user) {
+    auto child = Child::start(body, user);
+    if (!child) return failure(child.error());
+    members_.push_back({std::move(subject), std::move(*child)});
+    return members_.back().child.get();
+}
+
+void ProbeSet::wait(Deadline deadline, const std::function<bool()>& done) {
+    std::vector<Child*> children;
+    children.reserve(members_.size());
+    for (const auto& member : members_) children.push_back(member.child.get());
+    Child::wait(children, deadline, [&] {
+        if (const auto* slow = find_first(members_, [](const Member& member) { return member.child->running(); })) {
+            progress_.show("waiting for " + slow->subject);
+        }
+        return done && done();
+    });
+}
+
+}  // namespace cuwhy

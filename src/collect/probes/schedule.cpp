@@ -1,0 +1,108 @@
+#include "collect/probes/schedule.hpp"
+
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "collect/probes/plan.hpp"
+#include "collect/probes/trust.hpp"
+#include "facts/queries.hpp"
+
+namespace cuwhy {
+
+ProbeSchedule::ProbeSchedule(Machine& machine, const FileTree& tree, const elf::LoaderSearch& search, bool live)
+    : machine_(&machine), tree_(&tree), search_(&search), live_(live) {
+    const Libraries& libraries = machine.libraries;
+    user_ = user_for_loading(
+        tree, search,
+        {libraries.cuda.winner(), libraries.cuda_plain.winner(), libraries.nvml.winner(), libraries.jit.winner()});
+}
+
+std::string ProbeSchedule::loadable(const LibraryLookup& lookup) const {
+    const LibraryFile* winner = lookup.winner();
+    if (tree_->is_own_root()) {
+        // By name, so that the real loader has the last word. As root, never a file that went unexamined.
+        return winner != nullptr || !machine_->visit.as_root ? lookup.name : "";
+    }
+    return live_ && winner != nullptr ? tree_->root() + winner->real_path : "";
+}
+
+void ProbeSchedule::start_passive() {
+    devices_ = probes_.start<DevicesReport>("the device nodes", std::nullopt,
+                                            [&](auto& reporter) { probe_devices(reporter, *tree_, live_); });
+    if (const std::string library = loadable(machine_->libraries.nvml); !library.empty()) {
+        nvml_ = probes_.start<NvmlReport>("NVML", user_, [&](auto& reporter) { probe_nvml(reporter, library); });
+    }
+}
+
+void ProbeSchedule::finish(Deadline deadline) {
+    probes_.wait(deadline);
+    if (devices_) machine_->probes.devices = devices_->result();
+    if (nvml_) machine_->probes.nvml = nvml_->result();
+}
+
+StartedProbe<CudaReport> ProbeSchedule::start_cuda(int ordinal, const std::string& only_uuid) {
+    const CudaProbe probe{
+        .library = loadable(machine_->libraries.cuda),
+        .jit_library = tree_->is_own_root() ? "" : loadable(machine_->libraries.jit),
+        .ordinal = ordinal,
+        .only_uuid = only_uuid,
+        .refusal = [&](const CudaDevice& device) { return context_refusal(*machine_, device); },
+    };
+    return probes_.start<CudaReport>(formatted("CUDA on device {}", ordinal), user_,
+                                     [&](auto& reporter) { probe_cuda(reporter, probe); });
+}
+
+std::optional<StartedProbe<BothNamesReport>> ProbeSchedule::start_both_names() {
+    const Libraries& libraries = machine_->libraries;
+    const LibraryFile* first = libraries.cuda.winner();
+    const LibraryFile* second = libraries.cuda_plain.winner();
+    // The loader never loads one file twice, whatever it is called.
+    if (first == nullptr || second == nullptr || first->identity == second->identity) return std::nullopt;
+    return probes_.start<BothNamesReport>("both names of libcuda", user_, [&](auto& reporter) {
+        probe_both_names(reporter, loadable(libraries.cuda), loadable(libraries.cuda_plain));
+    });
+}
+
+std::optional<StartedProbe<CufileReport>> ProbeSchedule::start_cufile() {
+    const LibraryFile* library =
+        find_first(machine_->libraries.cufile.files, [](const LibraryFile& file) { return !file.passed_over(); });
+    if (library == nullptr) return std::nullopt;
+    std::string why = cufile_refusal(*machine_);
+    if (!tree_->is_own_root()) why = "under --root, libcufile would inspect this system and not that one";
+    if (!why.empty()) {
+        machine_->probes.skipped.push_back({"GPUDirect Storage", why});
+        return std::nullopt;
+    }
+    const auto user = user_ ? user_ : user_for_loading(*tree_, *search_, {library});
+    return probes_.start<CufileReport>("libcufile", user,
+                                       [&](auto& reporter) { probe_cufile(reporter, library->path); });
+}
+
+void ProbeSchedule::run_cuda(Deadline deadline) {
+    if (loadable(machine_->libraries.cuda).empty()) return;
+    Probes& results = machine_->probes;
+    const bool take_turns = probes_must_take_turns(*machine_);
+    auto cufile = take_turns ? std::nullopt : start_cufile();  // first, being the slowest
+    const auto first = start_cuda(0, "");
+    const auto both_names = start_both_names();
+
+    probes_.wait(deadline, [&] { return !first.running() || first.result().report.devices; });
+    results.cuda = first.result();
+    std::vector<StartedProbe<CudaReport>> others;
+    for (const auto& device : cuda_devices(*machine_)) {
+        if (device.ordinal == 0) continue;
+        const NvmlGpu* gpu = nvml_gpu_of(*machine_, device);
+        others.push_back(start_cuda(device.ordinal, gpu != nullptr && !gpu->mig_enabled ? gpu->uuid : ""));
+    }
+    if (take_turns && cuda_starts(*machine_)) {
+        probes_.wait(deadline);
+        if (Clock::now() < deadline) cufile = start_cufile();
+    }
+    probes_.wait(deadline);
+
+    results.cuda = first.result();
+    for (const auto& other : others) results.other_gpus.push_back(other.result());
+    if (both_names) results.both_names = both_names->result();
+    if (cufile) results.cufile = cufile->result();
+}
+
+}  // namespace cuwhy

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "base/file_tree.hpp"
+#include "elf/loader_search.hpp"
+#include "facts/libraries.hpp"
+
+namespace cuwhy {
+
+/// The user that a probe must become before it loads these libraries: `nobody`, if this process is root and anyone
+/// else could have altered one of them or something that it may pull in.
+std::optional<uid_t> user_for_loading(const FileTree& tree, const elf::LoaderSearch& search,
+                                      const std::vector<const LibraryFile*>& libraries);
+
+}  // namespace cuwhy

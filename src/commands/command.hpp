@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "diagnose/finding.hpp"
+
+namespace cuwhy {
+
+namespace exit_code {
+constexpr int no_error = 0;
+constexpr int error_found = 1;
+constexpr int bad_usage = 2;
+constexpr int unanswered = 3;
+}  // namespace exit_code
+
+/// A flag, an option with a value, or without dashes a positional argument.
+struct Option {
+    std::string names;
+    std::string value_name;
+    std::string help;
+    std::variant<bool*, double*, std::string*, Strings*> target;
+    Strings choices{};
+};
+
+/// A command as plain data, so that only one file pays for compiling the parser.
+struct Command {
+    std::string name;
+    std::string summary;
+    Strings examples;
+    std::vector<Option> options;
+    std::function<Result<int>()> run;         ///< owns what the options point to
+    int failure_code = exit_code::bad_usage;  ///< for wrong usage, and when `run` fails
+};
+
+Command check_command();
+Command snapshot_command();
+Command causes_command();
+
+}  // namespace cuwhy

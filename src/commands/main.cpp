@@ -1,0 +1,97 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "commands/command.hpp"
+
+namespace cuwhy {
+namespace {
+
+void complain(std::string_view message) {
+    std::ignore = write_all(STDERR_FILENO, formatted("cuwhy: {}\n", printable(message)), "standard error");
+}
+
+std::string check_seconds(const std::string& text) {
+    constexpr double longest = 365.0 * 24 * 3600;
+    double seconds = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+    const bool valid = error == std::errc{} && end == text.data() + text.size() && seconds > 0 && seconds <= longest;
+    return valid ? "" : formatted("'{}' is not a positive number of seconds", text);
+}
+
+void declare(CLI::App& app, const Option& option) {
+    if (bool* const* flag = std::get_if<bool*>(&option.target)) {
+        app.add_flag(option.names, **flag, option.help);
+        return;
+    }
+    CLI::Option* added =
+        std::visit([&](auto* target) { return app.add_option(option.names, *target, option.help); }, option.target);
+    added->type_name(option.value_name);
+    if (std::holds_alternative<double*>(option.target)) added->check(check_seconds, "");
+    if (std::holds_alternative<Strings*>(option.target) && option.names.starts_with('-'))
+        added->allow_extra_args(false);
+    if (option.choices.empty()) return;
+    added->check(
+        [choices = option.choices](const std::string& value) {
+            return holds(choices, value) ? "" : formatted("'{}' is not one of {}", value, join(choices, ", "));
+        },
+        "");
+}
+
+void declare(CLI::App& app, const std::vector<Command>& commands) {
+    app.set_version_flag("--version", "cuwhy " CUWHY_VERSION);
+    app.footer(
+        "With no command, cuwhy runs check. `cuwhy COMMAND --help` has options and examples.\n"
+        "Exit status: 0 no error found, 1 an error, 2 wrong usage or input, 3 could not tell.");
+    app.require_subcommand(0, 1);
+    for (const auto& command : commands) {
+        CLI::App* added = app.add_subcommand(command.name, command.summary);
+        added->group("Commands")->footer("Examples:\n  " + join(command.examples, "\n  "));
+        for (const auto& option : command.options) declare(*added, option);
+    }
+}
+
+int run(Strings arguments) {
+    const std::vector<Command> commands{check_command(), snapshot_command(), causes_command()};
+    const std::string first = arguments.empty() ? "" : arguments.front();
+    const Command* command = find_first(commands, [&](const Command& known) { return known.name == first; });
+    if (command == nullptr) {
+        if (!first.empty() && !first.starts_with('-')) {
+            complain(formatted("'{}' is not a command; `cuwhy --help` lists them", first));
+            return exit_code::bad_usage;
+        }
+        command = commands.data();
+        if (first != "-h" && first != "--help" && first != "--version")
+            arguments.insert(arguments.begin(), command->name);
+    }
+
+    CLI::App app("cuwhy says why CUDA fails, with the evidence and a fix.", "cuwhy");
+    declare(app, commands);
+    try {
+        std::ranges::reverse(arguments);
+        app.parse(std::move(arguments));
+    } catch (const CLI::Success& request) {
+        return app.exit(request);
+    } catch (const CLI::ParseError& error) {
+        complain(formatted("{}; see `cuwhy {} --help`", std::string_view(error.what()), command->name));
+        return command->failure_code;
+    }
+    const auto code = command->run();
+    if (!code) complain(code.error().message);
+    return code.value_or(command->failure_code);
+}
+
+}  // namespace
+}  // namespace cuwhy
+
+int main(int argc, char** argv) {
+    try {
+        return cuwhy::run({argv + 1, argv + argc});
+    } catch (const std::exception& error) {
+        std::fprintf(stderr, "cuwhy: internal error, please report it: %s\n", error.what());
+        return cuwhy::exit_code::unanswered;
+    }
+}

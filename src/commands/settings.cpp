@@ -1,0 +1,90 @@
+#include "commands/settings.hpp"
+
+#include <toml++/toml.h>
+
+#include <cerrno>
+
+#include "base/encoding.hpp"
+#include "base/environment.hpp"
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "diagnose/catalogue.hpp"
+
+namespace cuwhy {
+namespace {
+
+tl::unexpected<Error> fault_at(const toml::node& node, std::string_view message) {
+    return failure(formatted("line {}: {}", node.source().begin.line, message));
+}
+
+Result<> read_strings(const toml::node& node, std::string_view key, Strings& strings) {
+    const auto* list = node.as_array();
+    if (list == nullptr || !(list->empty() || list->is_homogeneous<std::string>())) {
+        return fault_at(node, formatted("{} must be a list of quoted names, as in [\"a\", \"b\"]", key));
+    }
+    for (const auto& element : *list) strings.emplace_back(element.value_or(""));
+    return {};
+}
+
+Result<> read_cause_ids(const toml::node& node, std::string_view key, Strings& ids) {
+    if (auto read = read_strings(node, key, ids); !read) return read;
+    for (const auto& id : ids) {
+        if (const auto cause = find_cause(id); !cause) return fault_at(node, cause.error().message);
+    }
+    return {};
+}
+
+using KeyReader = std::function<Result<>(std::string_view key, const toml::node& value)>;
+
+Result<> each_key(const toml::node& node, std::string_view name, const KeyReader& read_key) {
+    const auto* table = node.as_table();
+    if (table == nullptr) return fault_at(node, formatted("{0} must be a table, headed [{0}]", name));
+    for (const auto& [key, value] : *table) {
+        if (auto read = read_key(key.str(), value); !read) return read;
+    }
+    return {};
+}
+
+Result<> read_severity(std::string_view id, const toml::node& value, Policy& policy) {
+    if (const auto cause = find_cause(id); !cause) return fault_at(value, cause.error().message);
+    for (const auto severity : {Severity::error, Severity::warning, Severity::note}) {
+        if (value.value<std::string_view>() != name_of(severity)) continue;
+        policy.severities[std::string(id)] = severity;
+        return {};
+    }
+    return fault_at(value, formatted(R"(the severity of {} must be "error", "warning" or "note")", id));
+}
+
+Result<> read_top_key(std::string_view key, const toml::node& value, Settings& settings) {
+    if (key == "ignore") return read_cause_ids(value, key, settings.policy.ignored);
+    if (key == "severity") {
+        return each_key(value, key,
+                        [&](auto id, const auto& severity) { return read_severity(id, severity, settings.policy); });
+    }
+    return fault_at(value, formatted("unknown setting '{}'; there are ignore and [severity]", key));
+}
+
+}  // namespace
+
+Result<Settings> parse_settings(std::string_view text) {
+    const toml::parse_result parsed = toml::parse(as_utf8(text));
+    if (!parsed)
+        return failure(formatted("line {}: {}", parsed.error().source().begin.line, parsed.error().description()));
+    Settings settings;
+    const auto read =
+        each_key(parsed.table(), "", [&](auto key, const auto& value) { return read_top_key(key, value, settings); });
+    if (!read) return failure(read.error());
+    return settings;
+}
+
+Result<Settings> load_settings(std::string path) {
+    if (path.empty()) path = own_variables().get("CUWHY_CONFIG");
+    const bool is_default = path.empty();
+    if (is_default) path = "/etc/cuwhy.toml";
+    const auto text = read_input(path, mebibyte);
+    if (!text && is_default && text.error().system_code == ENOENT) return Settings{};
+    if (!text) return failure(text.error());
+    return parse_settings(*text).map_error([&](const Error& error) { return Error{path + ": " + error.message}; });
+}
+
+}  // namespace cuwhy

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "facts/machine.hpp"
+
+/// Fixes that several causes share, worded for the place.
+namespace cuwhy {
+
+/// How to start this container again, with a GPU.
+Strings pass_gpu_into_container(const Place& place);
+/// How to install a driver on the node.
+Strings install_driver(const Place& place);
+/// A command that installs one of NVIDIA's packages.
+std::string install_package(const Place& place, std::string_view package);
+/// How to mend CUDA_VISIBLE_DEVICES without reaching for GPUs that a scheduler gave to others.
+Strings reset_visible_devices(const Place& place);
+/// "on the host, " from inside a container, else nothing.
+std::string_view on_the_host(const Place& place);
+
+}  // namespace cuwhy

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "diagnose/finding.hpp"
+#include "facts/machine.hpp"
+
+namespace cuwhy {
+
+/// One reason for CUDA to fail: its page in the manual, and the rule that finds it.
+struct Cause {
+    std::string_view id;
+    std::string_view title;
+    std::string_view symptoms;     ///< what people see
+    std::string_view explanation;  ///< what is really going on
+    std::string_view remedy;
+    std::string_view quiet_when;  ///< the near miss that is no fault
+    std::string_view explains{};  ///< ids, separated by spaces, of the causes that can follow from this one
+    Findings (*on_machine)(const Machine&) = nullptr;
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,75 @@
+#include <algorithm>
+#include <cerrno>
+
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "diagnose/advice.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/situation.hpp"
+#include "facts/queries.hpp"
+
+namespace cuwhy {
+namespace {
+
+Findings rule(const Machine& machine) {
+    if (cuda_starts(machine)) return {};
+    if (cgroup_bars_all_gpus(machine) && !machine.place.in_container()) {
+        return {{.confidence = Confidence::confirmed,
+                 .summary = "a device cgroup bars this process from every GPU",
+                 .evidence = {node_evidence(*nodes_failing_with(machine, EPERM).front())},
+                 .fix = {"run inside a job that was given a GPU; for a systemd service, add DeviceAllow= lines for "
+                         "/dev/nvidia*"}}};
+    }
+    const auto denied = nodes_failing_with(machine, EACCES);
+    const auto gpus = gpu_nodes(machine);
+    // Some sites divide a node by making each GPU's node its job's own.
+    const bool some_gpu_opens = std::ranges::any_of(gpus, [](const DeviceNode* node) { return node->open_error == 0; });
+    if (denied.empty() ||
+        (some_gpu_opens && std::ranges::all_of(denied, [&](const DeviceNode* node) { return holds(gpus, node); }))) {
+        return {};
+    }
+
+    Finding finding{.confidence = Confidence::confirmed,
+                    .summary = formatted("this user may not open {}", denied.front()->path)};
+    for (const DeviceNode* node : denied) finding.evidence.push_back(node_evidence(*node));
+    const DeviceNode& node = *denied.front();
+    if (node.mode_allows) {
+        finding.evidence.push_back(
+            {Source::file, "the file's mode allows it, so SELinux, AppArmor or a nodev mount does not"});
+        finding.fix = {
+            machine.place.in_container() ? "on a host with SELinux, let containers use devices:" : "find the denial:",
+            machine.place.in_container() ? "  sudo setsebool -P container_use_devices true"
+                                         : "  sudo journalctl -b -g 'avc|apparmor'"};
+    } else if ((node.mode & 060U) != 060 || node.group == 0) {
+        finding.fix = {formatted("{}open the nodes to all, and remove any NVreg_DeviceFileMode from /etc/modprobe.d:",
+                                 on_the_host(machine.place)),
+                       "  sudo chmod a+rw /dev/nvidia[0-9]* /dev/nvidiactl /dev/nvidia-uvm"};
+    } else if (machine.place.in_container()) {
+        finding.owner = Owner::user;
+        finding.fix = {
+            formatted("give the container group {0}: --group-add {0} (rootless Podman: --group-add keep-groups; "
+                      "a pod: supplementalGroups)",
+                      node.group)};
+    } else {
+        finding.fix = {"add the user to the nodes' group, and have them log in again:",
+                       formatted("  sudo usermod -aG {} {}", node.group, shell_quoted(machine.visit.user))};
+    }
+    return {finding};
+}
+
+}  // namespace
+
+constexpr Cause causes::device_permission_denied{
+    .id = "device-permission-denied",
+    .title = "The GPU's device files cannot be opened",
+    .symptoms = "\"Failed to initialize NVML: Insufficient Permissions\", or error 100 for a user while root is fine.",
+    .explanation =
+        "cuwhy opens each node. EACCES points to the file's mode or to a security module such as SELinux; EPERM points "
+        "to a device cgroup.",
+    .remedy = "Join the nodes' group, relax their mode, or allow the devices in the security policy.",
+    .quiet_when = "Only other jobs' GPUs are barred.",
+    .explains = "uvm-unavailable cuda-error-unexplained",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

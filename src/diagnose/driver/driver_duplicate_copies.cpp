@@ -1,0 +1,76 @@
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/probe_runs.hpp"
+#include "diagnose/situation.hpp"
+#include "nvidia/cuda_abi.hpp"
+#include "nvidia/errors.hpp"
+
+namespace cuwhy {
+namespace {
+
+Findings rule(const Machine& machine) {
+    const LibraryFile* versioned = machine.libraries.cuda.winner();
+    const LibraryLookup& other_name = machine.libraries.cuda_plain;
+    // Off the path, a copy is only reached by programs that search for it themselves.
+    const bool on_path = other_name.winner() != nullptr;
+    const LibraryFile* plain = on_path || other_name.files.empty() ? other_name.winner() : &other_name.files.front();
+    if (versioned == nullptr || plain == nullptr || versioned->kind != LibraryKind::real) return {};
+    if (versioned->identity == plain->identity || versioned->fingerprint != plain->fingerprint) return {};
+
+    const auto& probe = machine.probes.both_names;
+    const bool first_worked = probe && probe->report.first_init == nvidia::cu::success;
+    const int second_init = first_worked ? probe->report.second_init.value_or(-1) : -1;
+    const bool second_failed = first_worked && (second_init > 0 || probe->run.crashed());
+    // Windows projects its small forwarding library as copies, and they live together.
+    if (versioned->real_path.starts_with("/usr/lib/wsl/") && !second_failed) return {};
+
+    Finding finding{.severity = second_init == nvidia::cu::success || !on_path ? Severity::warning : Severity::error,
+                    .confidence = confirmed_if(second_failed),
+                    .evidence = {library_evidence(*plain), library_evidence(*versioned)}};
+    Strings copies{plain->identity, versioned->identity};
+    for (const auto& release : machine.libraries.cuda_releases) {
+        const bool beside_it = parent_folder(release.real_path) == parent_folder(versioned->real_path);
+        if (!beside_it || release.fingerprint != versioned->fingerprint || holds(copies, release.identity)) continue;
+        copies.push_back(release.identity);
+        finding.evidence.push_back(library_evidence(release, "a further copy"));
+    }
+    finding.summary = formatted(
+        "libcuda is installed as {} separate files, not one file and links, so one process can load two drivers",
+        copies.size());
+    if (second_init >= 0) {
+        finding.evidence.push_back({Source::probe, "with both names loaded, the second cuInit returned " +
+                                                       nvidia::describe_cuda_error(second_init)});
+    } else if (second_failed) {
+        finding.evidence.push_back({Source::probe, "with both names loaded, the probe " + describe_ending(probe->run)});
+    }
+    finding.fix = {"copy or mount the driver with its symlinks kept (cp -a or rsync -a, not cp)"};
+    const std::string file = shell_quoted(versioned->real_path);
+    finding.workaround = {
+        "put a folder of links to one copy first:",
+        formatted(R"(  d=$(mktemp -d) && ln -s {} "$d/libcuda.so.1" && ln -s libcuda.so.1 "$d/libcuda.so")", file),
+        R"(  export LD_LIBRARY_PATH="$d${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")"};
+    return {finding};
+}
+
+}  // namespace
+
+constexpr Cause causes::driver_duplicate_copies{
+    .id = "driver-duplicate-copies",
+    .title = "One driver release is installed as several separate files",
+    .symptoms =
+        "Error 304 from cuInit, depending on the order of imports (CuPy before Numba), while `nvidia-smi` and `numba "
+        "-s` see nothing wrong.",
+    .explanation =
+        "`libcuda.so` and `libcuda.so.1` should be links to one file. When a script copies them, a process that opens "
+        "both names loads two drivers, and the second cannot start.",
+    .remedy =
+        "Copy the driver with `cp -a` or `rsync -a`. Until then, put a folder of links to one copy first on "
+        "`LD_LIBRARY_PATH`.",
+    .quiet_when = "The names are hard links, a folder of links comes first, or the copies are WSL's own.",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

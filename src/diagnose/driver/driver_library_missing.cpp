@@ -1,0 +1,122 @@
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "diagnose/advice.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/probe_runs.hpp"
+#include "diagnose/situation.hpp"
+#include "facts/queries.hpp"
+#include "nvidia/cuda_abi.hpp"
+
+namespace cuwhy {
+namespace {
+
+Strings reinstall(const Machine& machine) {
+    if (machine.place.in_container()) return pass_gpu_into_container(machine.place);
+    return {
+        "install the driver's user-space libraries, of the module's release: libnvidia-compute-BRANCH on Ubuntu, "
+        "libcuda1 on Debian, nvidia-driver-cuda-libs on RHEL"};
+}
+
+Finding off_the_path(const Machine& machine, const LibraryFile& file) {
+    const std::string folder = parent_folder(file.path);
+    Finding finding{.confidence = Confidence::confirmed,
+                    .owner = Owner::user,
+                    .summary = formatted("the driver is in {}, which is not on the loader's path", folder),
+                    .evidence = {library_evidence(file), variable_evidence(machine, "LD_LIBRARY_PATH")},
+                    .fix = {"put it on the path:", prepend_to_path(folder)}};
+    if (machine.place.container == ContainerRuntime::kubernetes) {
+        append(finding.fix, {"for good, in the container's spec:",
+                             formatted("  env: [{{name: LD_LIBRARY_PATH, value: {}}}]", folder)});
+    } else if (machine.place.container == ContainerRuntime::apptainer) {
+        finding.fix.emplace_back("and make your scripts add to LD_LIBRARY_PATH instead of replacing it");
+    }
+    return finding;
+}
+
+Findings without_libcuda(const Machine& machine) {
+    const LibraryLookup& lookup = machine.libraries.cuda;
+    // An image may hold links into a folder that is only mounted at run time, but no use for these.
+    const LibraryFile* foreign = find_first(lookup.files, [](const LibraryFile& file) {
+        return file.kind == LibraryKind::foreign && file.route != SearchRoute::off_path;
+    });
+    const bool has_gpu = node_has_gpu(machine);
+    if (const LibraryFile* usable = better_file(machine, lookup))
+        return has_gpu ? Findings{off_the_path(machine, *usable)} : Findings{};
+    if (!has_gpu && foreign == nullptr) return {};
+
+    Finding finding{.confidence = Confidence::confirmed,
+                    .summary = foreign != nullptr ? "the only libcuda.so.1 on the path is for another architecture"
+                                                  : "the driver's library, libcuda.so.1, is not installed",
+                    .evidence = {{Source::file,
+                                  "LD_LIBRARY_PATH, ld.so.cache and the default folders have no usable libcuda.so.1"}},
+                    .fix = reinstall(machine),
+                    .stands_alone = !has_gpu};
+    for (const auto& file : lookup.files) finding.evidence.push_back(library_evidence(file));
+    if (const auto* release = find_first(machine.libraries.cuda_releases,
+                                         [&](const LibraryFile& file) { return fits_driver(machine, file); })) {
+        finding.summary = "the driver's library is installed, but its libcuda.so.1 link is missing";
+        finding.evidence.push_back(library_evidence(*release, "with no link to it"));
+        finding.fix = {"make the link:", formatted("  ln -sf {} {}", shell_quoted(file_name(release->path)),
+                                                   shell_quoted(join_path(parent_folder(release->path), lookup.name)))};
+    }
+    return {finding};
+}
+
+Findings rule(const Machine& machine) {
+    if (cuda_returned(machine, nvidia::cu::jit_compiler_not_found)) {
+        Finding finding{
+            .confidence = Confidence::confirmed,
+            .summary = formatted("the driver's JIT compiler, {}, is missing, so programs that rely on PTX fail",
+                                 machine.libraries.jit.name),
+            .fix = {"install or mount the whole driver, not libcuda alone"}};
+        for (const auto& file : machine.libraries.jit.files) finding.evidence.push_back(library_evidence(file));
+        return {finding};
+    }
+    const auto& probe = machine.probes.cuda;
+    if (probe && !probe->report.library.path.empty()) return {};
+    const LibraryFile* winner = machine.libraries.cuda.winner();
+    if (winner == nullptr) return without_libcuda(machine);
+
+    if (winner->kind == LibraryKind::empty || winner->kind == LibraryKind::damaged) {
+        // With a usable file behind it, this is driver-library-shadowed.
+        if (better_file(machine, machine.libraries.cuda) != nullptr) return {};
+        Finding finding{
+            .confidence = Confidence::confirmed,
+            .summary = formatted("the only libcuda.so.1 is {}",
+                                 std::string_view(winner->kind == LibraryKind::empty ? "an empty file" : "damaged")),
+            .evidence = {library_evidence(*winner)},
+            .fix = {formatted("remove {}; then:", winner->real_path)},
+            .stands_alone = !node_has_gpu(machine)};
+        append(finding.fix, reinstall(machine));
+        return {finding};
+    }
+    for (const auto& run : conclusive_driver_runs(machine)) {
+        if (!probe || run.run != &probe->run || run.library->error.empty()) continue;
+        return {{.confidence = Confidence::confirmed,
+                 .summary = "libcuda.so.1 is found, but cannot be loaded",
+                 .evidence = {library_evidence(*winner), {Source::probe, run.library->error}},
+                 .fix = {"supply what the loader names above: the rest of the driver's libraries, or an image with a "
+                         "newer glibc"}}};
+    }
+    return {};
+}
+
+}  // namespace
+
+constexpr Cause causes::driver_library_missing{
+    .id = "driver-library-missing",
+    .title = "The driver's library cannot be found or loaded",
+    .symptoms = "Error 35, \"libcuda.so.1: cannot open shared object file\", or \"Found no NVIDIA driver\".",
+    .explanation =
+        "The CUDA runtime says that the driver is too old when it cannot load libcuda at all. The library may be "
+        "absent, lack its link, or lie in a folder that the loader does not search, as on GKE or after a script "
+        "replaced `LD_LIBRARY_PATH` under Apptainer.",
+    .remedy = "Put its folder on `LD_LIBRARY_PATH`, or install the driver's user-space package.",
+    .quiet_when = "An image has no driver and there is no GPU: the container runtime supplies both later.",
+    .explains = "crash-in-cuda-call cuda-error-unexplained",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,73 @@
+#include "base/format.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/situation.hpp"
+#include "facts/queries.hpp"
+#include "nvidia/cuda_abi.hpp"
+#include "nvidia/nvml_abi.hpp"
+
+namespace cuwhy {
+namespace {
+
+/// Without a module to compare with, the libraries can still disagree among themselves.
+Findings skew_among_libraries(const LibraryFile* cuda, const LibraryFile* nvml) {
+    if (cuda == nullptr || nvml == nullptr || cuda->compat || cuda->version.empty() || nvml->version.empty() ||
+        cuda->version == nvml->version) {
+        return {};
+    }
+    return {{.severity = Severity::warning,
+             .confidence = Confidence::confirmed,
+             .summary = "libcuda and NVML are of different driver releases, so no kernel module can suit both",
+             .evidence = {library_evidence(*cuda), library_evidence(*nvml)},
+             .fix = {"install all of the driver's libraries from one release; an image should hold none"}}};
+}
+
+Findings rule(const Machine& machine) {
+    const LibraryFile* cuda = machine.libraries.cuda.winner();
+    const LibraryFile* nvml = machine.libraries.nvml.winner();
+    const bool cuda_refused = cuda_returned(machine, nvidia::cu::system_driver_mismatch);
+    const bool nvml_refused = nvml_returned(machine, nvidia::nvml::version_mismatch);
+    const std::string module = module_version(machine);
+    if (module.empty() && !cuda_refused && !nvml_refused) return skew_among_libraries(cuda, nvml);
+
+    const bool cuda_differs =
+        cuda_refused || (cuda != nullptr && !cuda_starts(machine) && differs_from_module(machine, *cuda) &&
+                         !is_forward_compat(machine, *cuda));
+    const bool nvml_differs = nvml_refused || (nvml != nullptr && differs_from_module(machine, *nvml));
+    if (!cuda_differs && !nvml_differs) return {};
+
+    const LibraryFile* library = cuda_differs ? cuda : nvml;
+    Finding finding{.severity = cuda_differs ? Severity::error : Severity::warning,
+                    .confidence = confirmed_if(cuda_refused || nvml_refused),
+                    .summary = formatted("{} is not of the same release as the running kernel module",
+                                         std::string_view(cuda_differs ? "libcuda" : "NVML"))};
+    if (library != nullptr) finding.evidence.push_back(library_evidence(*library));
+    if (!module.empty()) finding.evidence.push_back(module_evidence(machine));
+    if (machine.place.in_container()) {
+        finding.fix = {
+            "if the image installs a driver, remove it: the runtime supplies the host's. If nvidia-smi fails on the "
+            "host too, reboot the host"};
+    } else {
+        finding.fix = {
+            "reboot, so that the module of the installed release is loaded; if they still differ, reinstall the driver "
+            "from one source"};
+    }
+    return {finding};
+}
+
+}  // namespace
+
+constexpr Cause causes::driver_version_mismatch{
+    .id = "driver-version-mismatch",
+    .title = "The driver's libraries and its loaded kernel module are of different releases",
+    .symptoms = "\"Failed to initialize NVML: Driver/library version mismatch\", or error 803.",
+    .explanation =
+        "Libraries and module must be of exactly one release. A package update replaces the libraries at once, but the "
+        "old module stays loaded until a reboot.",
+    .remedy = "Reboot, or stop every GPU process and reload the modules. Keep the driver out of unattended upgrades.",
+    .quiet_when = "The differing libcuda is a forward-compatibility library that accepts this module.",
+    .explains = "driver-too-old cuda-error-unexplained",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,114 @@
+#include "diagnose/driver/library_judgement.hpp"
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "facts/queries.hpp"
+#include "nvidia/versions.hpp"
+
+namespace cuwhy {
+namespace {
+
+std::string describe_contents(const LibraryFile& file) {
+    switch (file.kind) {
+        case LibraryKind::stub:
+            return "the toolkit's stub";
+        case LibraryKind::empty:
+            return "empty file";
+        case LibraryKind::damaged:
+            return "not a whole library";
+        case LibraryKind::foreign:
+            return "built for another architecture";
+        case LibraryKind::broken_link:
+            return "broken link to " + file.real_path;
+        case LibraryKind::unreadable:
+            return "not readable";
+        case LibraryKind::real:
+            break;
+    }
+    const std::string form = file.is_link ? "link" : "file";
+    if (file.version.empty()) return file.compat ? "compat library" : form;
+    return formatted("{}, {}{}", form, std::string_view(file.compat ? "compat library " : ""), file.version);
+}
+
+/// LD_LIBRARY_PATH without the entries that name `folder`.
+Strings path_without(const Machine& machine, const std::string& folder) {
+    const std::string path = machine.variables.get("LD_LIBRARY_PATH");
+    Strings kept;
+    for (const auto entry : split(path, ':')) {
+        if (!entry.empty() && join_path(entry, "") != join_path(folder, "")) kept.emplace_back(entry);
+    }
+    return kept;
+}
+
+}  // namespace
+
+bool fits_driver(const Machine& machine, const LibraryFile& file) {
+    if (file.kind != LibraryKind::real) return false;
+    // WSL's and Tegra's own libraries carry no release in their names; a Linux package's do.
+    if (!machine.place.uses_device_nodes()) return file.version.empty();
+    return !file.version.empty() && file.version == module_version(machine);
+}
+
+bool differs_from_module(const Machine& machine, const LibraryFile& file) {
+    if (file.kind != LibraryKind::real || file.version.empty()) return false;
+    if (machine.place.platform == Platform::wsl2) return true;
+    const std::string module = module_version(machine);
+    return !module.empty() && file.version != module;
+}
+
+bool is_forward_compat(const Machine& machine, const LibraryFile& file) {
+    const int module_branch = nvidia::driver_branch(module_version(machine));
+    return file.compat && module_branch != 0 && nvidia::driver_branch(file.version) >= module_branch &&
+           differs_from_module(machine, file);
+}
+
+const LibraryFile* better_file(const Machine& machine, const LibraryLookup& lookup) {
+    const LibraryFile* winner = lookup.winner();
+    const auto is_other = [&](const LibraryFile& file) {
+        return winner == nullptr || file.identity != winner->identity;
+    };
+    if (const auto* fitting = find_first(
+            lookup.files, [&](const LibraryFile& file) { return is_other(file) && fits_driver(machine, file); })) {
+        return fitting;
+    }
+    return find_first(lookup.files, [&](const LibraryFile& file) {
+        return is_other(file) && file.kind == LibraryKind::real && !file.compat && !differs_from_module(machine, file);
+    });
+}
+
+Evidence library_evidence(const LibraryFile& file, std::string_view remark) {
+    return {Source::file, formatted("{}\t{}, {}", file.path, describe_contents(file),
+                                    remark.empty() ? describe(file.route) : remark)};
+}
+
+Evidence module_evidence(const Machine& machine) {
+    return {Source::file, formatted("the running kernel module is {}", module_version(machine))};
+}
+
+std::string prepend_to_path(const std::string& folder) {
+    return formatted("  export LD_LIBRARY_PATH={}${{LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}}", shell_quoted(folder));
+}
+
+Strings stop_loading(const Machine& machine, const LibraryFile& bad, const LibraryFile* good) {
+    const std::string folder = parent_folder(bad.path);
+    if (bad.route == SearchRoute::preload) return {formatted("take {} out of LD_PRELOAD", bad.path)};
+    if (bad.route == SearchRoute::library_path) {
+        Strings kept = path_without(machine, folder);
+        if (good != nullptr && good->route == SearchRoute::off_path)
+            kept.insert(kept.begin(), parent_folder(good->path));
+        return {formatted("take {} off LD_LIBRARY_PATH:", folder),
+                kept.empty() ? "  unset LD_LIBRARY_PATH" : "  export LD_LIBRARY_PATH=" + shell_quoted(join(kept, ":"))};
+    }
+    Strings steps{formatted("remove {}{}, or its folder from /etc/ld.so.conf.d, then run ldconfig", bad.path,
+                            std::string_view(machine.place.in_container() ? " from the image" : ""))};
+    if (good != nullptr) append(steps, {"or put the right folder first:", prepend_to_path(parent_folder(good->path))});
+    return steps;
+}
+
+Owner owner_of(const Machine& machine, const LibraryFile& file) {
+    const bool by_variable = file.route == SearchRoute::preload || file.route == SearchRoute::library_path;
+    return by_variable || machine.place.in_container() ? Owner::user : Owner::admin;
+}
+
+}  // namespace cuwhy

@@ -1,0 +1,49 @@
+#include "base/format.hpp"
+#include "diagnose/advice.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/situation.hpp"
+#include "facts/queries.hpp"
+#include "nvidia/cuda_abi.hpp"
+
+namespace cuwhy {
+namespace {
+
+Findings rule(const Machine& machine) {
+    const auto gpus = nvml_gpus(machine);
+    Finding finding;
+    for (const NvmlGpu* gpu : gpus) {
+        if (gpu->mig_enabled && gpu->mig_instances && gpu->mig_instances->empty()) {
+            finding.evidence.push_back(
+                {Source::probe, formatted("GPU {} ({}) is in MIG mode, with no instance", gpu->index, gpu->name)});
+        }
+    }
+    if (finding.evidence.empty()) return {};
+    const bool all_empty = finding.evidence.size() == gpus.size();
+    const bool no_device = cuda_returned(machine, nvidia::cu::no_device);
+    finding.severity = all_empty && !cuda_starts(machine) ? Severity::error : Severity::note;
+    finding.confidence = confirmed_if(no_device || !all_empty);
+    finding.summary = formatted("{} in MIG mode with no instance, which CUDA cannot use",
+                                std::string_view(finding.evidence.size() == 1 ? "a GPU is" : "GPUs are"));
+    finding.fix = {formatted("{}create an instance (nvidia-smi mig -lgip lists the profiles), or turn MIG off:",
+                             on_the_host(machine.place)),
+                   "  sudo nvidia-smi mig -cgi 0 -C"};
+    if (machine.place.in_container())
+        finding.fix.emplace_back(
+            "if the host has instances, give the container one by its MIG- UUID, not the whole GPU");
+    return {finding};
+}
+
+}  // namespace
+
+constexpr Cause causes::mig_no_instance{
+    .id = "mig-no-instance",
+    .title = "The GPU is in MIG mode, but has no instance",
+    .symptoms = "Error 100, while `nvidia-smi` shows the GPU and \"No MIG devices found\".",
+    .explanation = "In MIG mode CUDA sees only instances. The mode can outlast a reboot, and the instances do not.",
+    .remedy = "Create instances with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off with `nvidia-smi -mig 0`.",
+    .quiet_when = "There is an instance. If other GPUs are usable, it is only a note.",
+    .explains = "visible-devices-invalid cuda-error-unexplained",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

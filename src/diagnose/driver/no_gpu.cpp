@@ -1,0 +1,53 @@
+#include "diagnose/advice.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/situation.hpp"
+
+namespace cuwhy {
+namespace {
+
+Findings rule(const Machine& machine) {
+    const Place& place = machine.place;
+    if (node_has_gpu(machine)) return {};
+    if (place.platform == Platform::wsl2 && !place.in_container()) {
+        return {{.owner = Owner::user,
+                 .summary = "Windows gives this WSL system no NVIDIA GPU",
+                 .evidence = {{Source::file,
+                               has_gpu_nodes(machine) ? "/usr/lib/wsl/lib has no libcuda" : "/dev/dxg does not exist"}},
+                 .fix = install_driver(place)}};
+    }
+    if (!machine.kernel.pci) return {};
+
+    Finding finding{.confidence = Confidence::confirmed,
+                    .summary = "this machine has no NVIDIA GPU",
+                    .evidence = {{Source::file, "no NVIDIA graphics or compute device is on the PCI bus"}}};
+    if (place.container == ContainerRuntime::kubernetes) {
+        finding.owner = Owner::user;
+        finding.fix = {"ask for a GPU, so that the pod is placed on a node that has one:",
+                       "  resources: {limits: {nvidia.com/gpu: 1}}"};
+    } else if (place.platform == Platform::virtual_machine) {
+        finding.fix = {"use a virtual machine that has a GPU attached or passed through"};
+    } else {
+        finding.fix = {
+            "run on a machine with a GPU (on a cluster: in a job, not on the login node); if one is fitted here, "
+            "check its seating, its power cables and the firmware settings"};
+    }
+    finding.workaround = {"to check an image or an installation without a GPU:", "  cuwhy --ignore no-gpu"};
+    return {finding};
+}
+
+}  // namespace
+
+constexpr Cause causes::no_gpu{
+    .id = "no-gpu",
+    .title = "The machine has no NVIDIA GPU",
+    .symptoms = "Error 100 (no CUDA-capable device), error 35, \"Found no NVIDIA driver\", or no `nvidia-smi` command.",
+    .explanation =
+        "No NVIDIA device is on the PCI bus. That is normal on a login node, in an image build and in a virtual "
+        "machine that was given no GPU.",
+    .remedy = "Run where there is a GPU. To check libraries without one, pass `--ignore no-gpu`.",
+    .quiet_when = "The PCI bus cannot be read, or the GPU is not a PCI device here (WSL2, gVisor, Jetson).",
+    .explains = "container-no-gpu driver-library-missing cuda-error-unexplained",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace cuwhy {
+
+enum class Severity : std::uint8_t { error, warning, note };
+enum class Confidence : std::uint8_t { confirmed, likely, possible };
+enum class Owner : std::uint8_t { user, admin, vendor };
+enum class Verdict : std::uint8_t { error, unknown, warning, ok };
+enum class Source : std::uint8_t { file, environment, probe, kernel_log };
+
+std::string_view name_of(Severity severity);
+std::string_view name_of(Confidence confidence);
+std::string_view name_of(Owner owner);
+std::string_view name_of(Verdict verdict);
+std::string_view name_of(Source source);
+
+struct Evidence {
+    Source source;
+    std::string text;  ///< a tab in it starts a second column
+
+    [[nodiscard]] std::string one_line() const;
+};
+
+/// What a finding is about, where that is less than the whole machine.
+struct Subject {
+    std::string gpu{};  ///< its UUID, or else its PCI address
+
+    bool operator==(const Subject&) const = default;
+};
+
+struct Consequence {
+    std::string id;
+    std::string summary;
+};
+
+struct Finding {
+    std::string id{};  ///< filled in from the cause whose rule returned it
+    Severity severity = Severity::error;
+    Confidence confidence = Confidence::likely;
+    Owner owner = Owner::admin;
+    std::string summary{};
+    std::vector<Evidence> evidence{};
+    Strings fix{};         ///< for the owner; a line that starts with two spaces is to be pasted
+    Strings workaround{};  ///< for the user, until the owner acts
+    Subject subject{};
+    std::vector<Consequence> consequences{};
+    bool stands_alone = false;  ///< true whatever else is wrong, so never folded under another cause
+};
+
+using Findings = std::vector<Finding>;
+
+struct Unchecked {
+    std::string what;
+    std::string why;
+};
+
+struct Diagnosis {
+    Verdict verdict = Verdict::ok;
+    Findings findings;
+    std::vector<Unchecked> unchecked;
+    Strings ignored;  ///< ids that fired and were dropped on request
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,51 @@
+#include <algorithm>
+
+#include "base/format.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/situation.hpp"
+#include "facts/queries.hpp"
+
+namespace cuwhy {
+namespace {
+
+Findings rule(const Machine& machine) {
+    if (!machine.place.in_container() || !has_gpu_nodes(machine)) return {};
+    const Libraries& libraries = machine.libraries;
+    const bool has_cuda = has_driver_library(libraries.cuda) || cuda_starts(machine) ||
+                          std::ranges::any_of(libraries.cuda_releases,
+                                              [&](const LibraryFile& file) { return fits_driver(machine, file); });
+    if (has_cuda == has_driver_library(libraries.nvml)) return {};
+
+    const std::string_view needed = has_cuda ? "utility" : "compute";
+    const std::string granted = machine.variables.get("NVIDIA_DRIVER_CAPABILITIES");
+    // Unset means compute and utility, except under Enroot.
+    const bool withheld = granted.empty() ? !has_cuda && machine.place.container == ContainerRuntime::enroot
+                                          : !contains(granted, needed) && !contains(granted, "all");
+    if (!withheld) return {};
+    return {{.severity = has_cuda ? Severity::note : Severity::error,
+             .confidence = Confidence::confirmed,
+             .owner = Owner::user,
+             .summary = has_cuda ? "this container lacks the utility capability, so it has no NVML or nvidia-smi"
+                                 : "this container lacks the compute capability, so it has nvidia-smi but no libcuda",
+             .evidence = {variable_evidence(machine, "NVIDIA_DRIVER_CAPABILITIES")},
+             .fix = {"set this when the container is created (docker -e, a pod's env, or the image's ENV):",
+                     formatted("  NVIDIA_DRIVER_CAPABILITIES={},{}", granted.empty() ? "utility" : granted, needed)}}};
+}
+
+}  // namespace
+
+constexpr Cause causes::container_capability_missing{
+    .id = "container-capability-missing",
+    .title = "The container was not given the part of the driver that it needs",
+    .symptoms = "`nvidia-smi` works in the container, but CUDA gives error 35, or a driver library cannot be loaded.",
+    .explanation =
+        "`NVIDIA_DRIVER_CAPABILITIES` chooses which libraries are mounted: `compute` for libcuda, `utility` for NVML, "
+        "`video` for the codecs. Under Enroot the default is `utility` alone.",
+    .remedy = "Add the capability to the variable when the container is created.",
+    .quiet_when = "The libraries are there, whatever the variable says.",
+    .explains = "driver-library-missing cuda-error-unexplained",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

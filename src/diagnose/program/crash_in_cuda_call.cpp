@@ -1,0 +1,49 @@
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/probe_runs.hpp"
+#include "diagnose/situation.hpp"
+#include "facts/queries.hpp"
+
+namespace cuwhy {
+namespace {
+
+Findings rule(const Machine& machine) {
+    Finding finding{.severity = Severity::warning, .confidence = Confidence::confirmed, .owner = Owner::vendor};
+    for (const auto& probe : conclusive_driver_runs(machine)) {
+        if (!probe.run->crashed()) continue;
+        if (finding.summary.empty())
+            finding.summary = "the driver ends the process that calls it: a probe " + describe_ending(*probe.run);
+        if (!cuda_works(machine)) finding.severity = Severity::error;
+        const std::string library =
+            probe.library != nullptr && !probe.library->path.empty() ? " (" + probe.library->path + ")" : "";
+        finding.evidence.push_back(
+            {Source::probe, formatted("{}{}: {}", probe.subject, library, describe_ending(*probe.run))});
+        append(finding.evidence, last_output(*probe.run));
+    }
+    if (finding.summary.empty()) return {};
+    finding.fix = {
+        "reinstall the driver; if it still happens, send NVIDIA the output of nvidia-bug-report.sh and cuwhy --format "
+        "markdown"};
+    if (machine.variables.has("LD_PRELOAD")) {
+        finding.evidence.push_back(variable_evidence(machine, "LD_PRELOAD"));
+        finding.workaround = {"see whether a preloaded library is to blame:", "  env -u LD_PRELOAD cuwhy"};
+    }
+    return {finding};
+}
+
+}  // namespace
+
+constexpr Cause causes::crash_in_cuda_call{
+    .id = "crash-in-cuda-call",
+    .title = "The process dies inside a call to the driver",
+    .symptoms = "A segmentation fault, an abort or an exit, with libcuda or NVML at the top of the stack.",
+    .explanation =
+        "When it happens to cuwhy's own probe, the installation is damaged, a preloaded library interferes, or the "
+        "driver has a bug. In a program it is more often a bad pointer or handle.",
+    .remedy = "Try without `LD_PRELOAD`, reinstall the driver, and report it to NVIDIA.",
+    .quiet_when = "The call returns, even with an error.",
+    .on_machine = rule,
+};
+
+}  // namespace cuwhy

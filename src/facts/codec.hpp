@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/files.hpp"
+#include "facts/machine.hpp"
+
+/// Facts as JSON: snapshots, and the messages that probes send.
+namespace cuwhy {
+
+constexpr int snapshot_format = 1;
+constexpr std::size_t largest_snapshot = 64 * mebibyte;
+
+std::string write_snapshot(Machine machine);
+Result<Machine> read_snapshot(std::string_view text);
+
+/// One line. Defined for each report type in probes.hpp.
+template <typename Report>
+std::string write_message(Probed<Report> probed);
+template <typename Report>
+Result<Probed<Report>> read_message(std::string_view line);
+
+}  // namespace cuwhy

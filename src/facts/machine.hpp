@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/environment.hpp"
+#include "facts/kernel.hpp"
+#include "facts/libraries.hpp"
+#include "facts/place.hpp"
+#include "facts/probes.hpp"
+
+namespace cuwhy {
+
+/// Who looked, when and how.
+struct Visit {
+    std::string time;  ///< UTC, ISO 8601
+    std::string host;
+    std::string user;
+    std::string home;
+    bool as_root = false;
+    bool passive = false;
+    std::string root;  ///< the folder given to --root
+};
+
+struct SharedMemory {
+    std::uint64_t size = 0;
+    std::uint64_t free = 0;
+};
+
+struct Limits {
+    std::optional<SharedMemory> shm;
+    std::optional<std::uint64_t> memlock;  ///< absent when unlimited
+    bool has_infiniband = false;
+    std::optional<std::uint64_t> memory_limit;  ///< of this job's or container's cgroup
+    std::uint64_t oom_kills = 0;                ///< in the cgroup that has that limit
+};
+
+/// What stands beside the driver on a host.
+struct Services {
+    Strings container_engines;
+    bool has_container_toolkit = false;
+    std::optional<bool> kubelet_has_gpu_plugin;  ///< absent without a kubelet whose folders can be read
+    bool mps_pipe_exists = false;
+};
+
+/// All that the rules know about a machine.
+struct Machine {
+    Visit visit;
+    Place place;
+    Kernel kernel;
+    Libraries libraries;
+    Variables variables;  ///< an allow-list of them
+    Limits limits;
+    Services services;
+    Probes probes;
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace cuwhy {
+
+enum class Ending : std::uint8_t { finished, not_started, exited, signalled, hung };
+
+/// How a probe's process fared.
+struct ProbeRun {
+    Ending ending = Ending::finished;
+    std::string step;  ///< the call it was in
+    int status = 0;    ///< exit code or signal
+    double seconds = 0;
+    double seconds_in_step = 0;
+    std::string output;
+    bool gave_up_root = false;  ///< because another user could have altered a library it loads
+
+    [[nodiscard]] bool crashed() const { return ending == Ending::exited || ending == Ending::signalled; }
+};
+
+/// What a probe found before it ended, in whatever way.
+template <typename Report>
+struct Probed {
+    ProbeRun run;
+    Report report;
+};
+
+struct LoadedLibrary {
+    std::string path;
+    std::string error;  ///< the loader's words, if it failed
+};
+
+struct FailedCall {
+    std::string call;
+    int code = 0;
+};
+
+struct DeviceNode {
+    std::string path;
+    bool is_device = false;
+    unsigned major = 0;
+    unsigned minor = 0;
+    unsigned mode = 0;
+    unsigned group = 0;
+    bool mode_allows = false;  ///< whether the file's mode lets this process read and write it
+    int open_error = 0;
+};
+
+/// A GPU as /proc/driver/nvidia lists it.
+struct ModuleGpu {
+    std::string pci_address;
+    std::string model;
+    std::string uuid;
+    std::optional<unsigned> minor;
+};
+
+struct DevicesReport {
+    std::vector<DeviceNode> nodes;
+    std::vector<ModuleGpu> gpus;
+};
+
+enum class ComputeMode : std::uint8_t { unknown, shared, exclusive, prohibited };
+
+struct GpuMemory {
+    std::uint64_t total = 0;
+    std::uint64_t free = 0;
+    std::optional<std::uint64_t> reserved;  ///< by the driver; drivers before 510 do not say
+
+    [[nodiscard]] std::uint64_t used() const {
+        const std::uint64_t not_used = free + reserved.value_or(0);
+        return total > not_used ? total - not_used : 0;
+    }
+};
+
+struct MigInstance {
+    std::string uuid;
+    std::string name;
+    std::optional<GpuMemory> memory;
+};
+
+struct NvmlGpu {
+    unsigned index = 0;
+    int error = 0;  ///< from asking for its handle; nothing below is known then
+    std::string name;
+    std::string uuid;
+    std::string pci_address;
+    std::optional<unsigned> minor;
+    std::optional<GpuMemory> memory;
+    ComputeMode compute_mode = ComputeMode::unknown;
+    bool mig_enabled = false;
+    std::optional<std::vector<MigInstance>> mig_instances;  ///< those this process may use
+    bool fabric_pending = false;
+};
+
+struct NvmlReport {
+    LoadedLibrary library;
+    std::optional<FailedCall> failure;
+    std::string driver_version;
+    std::vector<NvmlGpu> gpus;
+    bool complete = false;
+};
+
+struct CudaDevice {
+    int ordinal = 0;
+    std::string name;
+    std::string uuid;  ///< without GPU- or MIG-
+    std::string pci_address;
+    int capability = 0;  ///< 90 for sm_90
+    std::uint64_t memory = 0;
+    ComputeMode compute_mode = ComputeMode::unknown;
+};
+
+/// One GPU's test: a context, an allocation, a kernel and a verified copy.
+struct KernelTrial {
+    int ordinal = 0;
+    std::string skipped_because;
+    std::optional<FailedCall> failure;
+    unsigned wrong_values = 0;
+    bool passed = false;
+};
+
+struct CudaReport {
+    LoadedLibrary library;
+    int driver_cuda = 0;
+    std::optional<FailedCall> failure;  ///< in cuInit or while listing devices
+    std::optional<std::vector<CudaDevice>> devices;
+    std::optional<KernelTrial> trial;
+};
+
+/// libcuda.so.1, then libcuda.so, in one process.
+struct BothNamesReport {
+    LoadedLibrary second_library;
+    std::optional<int> first_init;
+    std::optional<int> second_init;
+};
+
+struct CufileReport {
+    LoadedLibrary library;
+    std::optional<int> status;
+};
+
+struct SkippedProbe {
+    std::string what;
+    std::string why;
+};
+
+struct Probes {
+    std::optional<Probed<DevicesReport>> devices;
+    std::optional<Probed<NvmlReport>> nvml;
+    std::optional<Probed<CudaReport>> cuda;      ///< lists the devices and tries the first
+    std::vector<Probed<CudaReport>> other_gpus;  ///< each tries one more
+    std::optional<Probed<BothNamesReport>> both_names;
+    std::optional<Probed<CufileReport>> cufile;
+    std::vector<SkippedProbe> skipped;
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,57 @@
+#include "report/markdown.hpp"
+
+#include "base/format.hpp"
+#include "report/overview.hpp"
+
+namespace cuwhy {
+namespace {
+
+std::string escaped(std::string_view text) {
+    std::string safe;
+    for (const char c : printable(text)) {
+        if (contains("\\`*_[]<>|#&~$@!", {&c, 1})) safe += '\\';
+        safe += c;
+    }
+    return safe;
+}
+
+std::string table(const std::vector<Row>& rows) {
+    std::string text = "| | |\n|---|---|\n";
+    for (const auto& row : rows) text += formatted("| {} | {} |\n", escaped(row.label), escaped(row.text));
+    return text;
+}
+
+std::string steps_text(std::string_view label, const Strings& steps) {
+    std::string text;
+    for (const auto& step : steps) {
+        if (step.starts_with("  ")) {
+            text += formatted("\n  {}\n", printable(step));  // indented code, which nothing in it can end
+        } else {
+            text += formatted("\n{}{}\n", text.empty() ? formatted("**{}:** ", label) : "", escaped(step));
+        }
+    }
+    return text;
+}
+
+std::string finding_text(const Finding& finding) {
+    std::string text = formatted("\n### {} `{}` ({})\n\n{}\n\n", name_of(finding.severity), finding.id,
+                                 name_of(finding.confidence), escaped(finding.summary));
+    for (const auto& item : finding.evidence) text += formatted("- {}\n", escaped(item.one_line()));
+    for (const auto& consequence : finding.consequences) text += formatted("- so: {}\n", escaped(consequence.summary));
+    return text + steps_text(formatted("Fix ({})", name_of(finding.owner)), finding.fix) +
+           steps_text("Meanwhile", finding.workaround);
+}
+
+}  // namespace
+
+std::string check_markdown(const Machine& machine, const Diagnosis& diagnosis) {
+    std::string text = formatted("## cuwhy {}: {}\n\n", std::string_view(CUWHY_VERSION), name_of(diagnosis.verdict));
+    if (const auto outcome = headline(machine, diagnosis); !outcome.empty()) text += escaped(outcome) + "\n\n";
+    text += table(overview(machine));
+    for (const auto& finding : diagnosis.findings) text += finding_text(finding);
+    if (!diagnosis.unchecked.empty()) text += "\n### Unchecked\n\n";
+    for (const auto& [what, why] : diagnosis.unchecked) text += formatted("- {}: {}\n", escaped(what), escaped(why));
+    return text + "\n<details><summary>Details</summary>\n\n" + table(details(machine)) + "\n</details>\n";
+}
+
+}  // namespace cuwhy

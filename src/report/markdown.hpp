@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "diagnose/finding.hpp"
+#include "facts/machine.hpp"
+
+namespace cuwhy {
+
+/// A report to paste into a ticket.
+std::string check_markdown(const Machine& machine, const Diagnosis& diagnosis);
+
+}  // namespace cuwhy

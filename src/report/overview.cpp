@@ -1,0 +1,162 @@
+#include "report/overview.hpp"
+
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/probe_runs.hpp"
+#include "diagnose/situation.hpp"
+#include "facts/queries.hpp"
+#include "nvidia/errors.hpp"
+#include "nvidia/versions.hpp"
+
+namespace cuwhy {
+namespace {
+
+std::string describe_place(const Place& place) {
+    constexpr std::array containers{"",
+                                    "Docker container",
+                                    "Podman container",
+                                    "Kubernetes pod",
+                                    "Apptainer container",
+                                    "Enroot container",
+                                    "Shifter container",
+                                    "container"};
+    constexpr std::array platforms{"", "bare metal", "virtual machine", "WSL2", "gVisor"};
+    std::string platform = platforms.at(static_cast<std::size_t>(place.platform));
+    if (!place.hypervisor.empty()) platform += formatted(" ({})", place.hypervisor);
+    Strings parts{place.in_slurm_job() ? "Slurm job " + place.slurm_job : "",
+                  containers.at(static_cast<std::size_t>(place.container)),
+                  place.gke ? "GKE node" : "",
+                  place.tegra ? "Jetson" : "",
+                  platform,
+                  place.os_name};
+    std::erase(parts, "");
+    return parts.empty() ? "unknown" : join(parts, ", ");
+}
+
+std::string describe_driver(const Machine& machine) {
+    std::string text = module_version(machine);
+    if (text.empty() && machine.probes.nvml) text = machine.probes.nvml->report.driver_version;
+    if (text.empty()) return machine.kernel.module && !machine.kernel.module->loaded ? "not loaded" : "unknown";
+    const ModuleFlavor flavor = machine.kernel.module.or_empty().flavor;
+    if (flavor != ModuleFlavor::unknown)
+        text += flavor == ModuleFlavor::open ? " (open module)" : " (proprietary module)";
+    const LibraryFile* library = machine.libraries.cuda.winner();
+    const bool is_compat = library != nullptr && library->compat && !fits_driver(machine, *library);
+    const bool is_sound = cuda_starts(machine) || (library != nullptr && fits_driver(machine, *library));
+    if (const auto cuda = driver_cuda(machine); cuda && is_sound) {
+        text += formatted(", CUDA up to {}{}", nvidia::describe_cuda_version(*cuda),
+                          is_compat ? " through compat library " + library->version : "");
+    }
+    return text;
+}
+
+std::string describe_state(const NvmlGpu& gpu) {
+    std::string text;
+    if (gpu.memory)
+        text += formatted(", {} of {} in use", human_bytes(gpu.memory->used()), human_bytes(gpu.memory->total));
+    if (gpu.compute_mode == ComputeMode::exclusive) text += ", exclusive mode";
+    if (gpu.mig_enabled) text += ", MIG";
+    return text;
+}
+
+std::string describe_trial(const Machine& machine, int ordinal) {
+    for (const auto* probe : cuda_probes(machine)) {
+        const auto& trial = probe->report.trial;
+        if (!trial || trial->ordinal != ordinal) continue;
+        if (trial->passed) return "kernel ran";
+        return trial->skipped_because.empty() ? "test failed" : "not tried";
+    }
+    return "not tried";
+}
+
+std::vector<Row> gpu_rows(const Machine& machine) {
+    std::vector<Row> rows;
+    const auto devices = cuda_devices(machine);
+    std::vector<const NvmlGpu*> unseen = nvml_gpus(machine);
+    for (const auto& device : devices) {
+        const NvmlGpu* gpu = nvml_gpu_of(machine, device);
+        std::erase(unseen, gpu);
+        std::string state =
+            gpu != nullptr && !gpu->mig_enabled ? describe_state(*gpu) : ", " + human_bytes(device.memory);
+        if (gpu != nullptr && std::cmp_not_equal(gpu->index, device.ordinal))
+            state += formatted(", GPU {} in nvidia-smi", gpu->index);
+        rows.push_back(
+            {formatted("cuda:{}", device.ordinal), formatted("{}, sm_{}{}: {}", device.name, device.capability, state,
+                                                             describe_trial(machine, device.ordinal))});
+    }
+    if (!devices.empty()) {
+        if (!unseen.empty())
+            rows.push_back(
+                {"hidden", formatted("{} that CUDA does not show here", counted(unseen.size(), "more GPU"))});
+        return rows;
+    }
+    for (const NvmlGpu* gpu : unseen)
+        rows.push_back({formatted("GPU {}", gpu->index), gpu->name + describe_state(*gpu)});
+    return rows;
+}
+
+void add_library_rows(std::vector<Row>& rows, const Libraries& libraries) {
+    for (const auto* lookup :
+         {&libraries.cuda, &libraries.cuda_plain, &libraries.nvml, &libraries.jit, &libraries.cufile}) {
+        if (lookup->files.empty()) rows.push_back({"library", lookup->name + ": not found"});
+        for (const auto& file : lookup->files) {
+            const bool loses = &file != lookup->winner() && file.route != SearchRoute::off_path;
+            rows.push_back({"library", library_evidence(file).one_line() + (loses ? " (not taken)" : "")});
+        }
+    }
+    for (const auto& runtime : libraries.runtimes)
+        rows.push_back({"runtime", formatted("{}: {}", runtime.path, describe(runtime.route))});
+}
+
+}  // namespace
+
+std::vector<Row> overview(const Machine& machine) {
+    std::vector<Row> rows{{"place", describe_place(machine.place)}, {"driver", describe_driver(machine)}};
+    if (!machine.visit.root.empty()) rows.insert(rows.begin(), {"root", machine.visit.root});
+    append(rows, gpu_rows(machine));
+    return rows;
+}
+
+std::vector<Row> details(const Machine& machine) {
+    std::vector<Row> rows{
+        {"checked", formatted("{} on {}, as {}", machine.visit.time, machine.visit.host, machine.visit.user)},
+        {"kernel", machine.place.kernel_release}};
+    for (const auto& gpu : machine.kernel.pci.or_empty().gpus) {
+        rows.push_back({"pci", formatted("{}: 10de:{:04x}, bound to {}", gpu.address, gpu.device_id,
+                                         gpu.driver.empty() ? "nothing" : gpu.driver)});
+    }
+    if (machine.probes.devices) {
+        for (const auto& node : machine.probes.devices->report.nodes) {
+            rows.push_back({"device", node_evidence(node).one_line()});
+        }
+    }
+    if (machine.probes.nvml) {
+        for (const auto& gpu : machine.probes.nvml->report.gpus) {
+            rows.push_back({"nvml", formatted("GPU {}: {}", gpu.index,
+                                              gpu.error == 0 ? gpu.uuid + " at " + gpu.pci_address
+                                                             : nvidia::describe_nvml_error(gpu.error))});
+        }
+    }
+    add_library_rows(rows, machine.libraries);
+    for (const auto& [name, value] : machine.variables.values)
+        rows.push_back({"variable", variable_evidence(machine, name).text});
+    for (const auto& probe : probe_runs(machine)) {
+        rows.push_back(
+            {"probe", formatted("{}: {}, {:.2f} s{}", probe.subject, describe_ending(*probe.run), probe.run->seconds,
+                                std::string_view(probe.run->gave_up_root ? ", as nobody" : ""))});
+    }
+    return rows;
+}
+
+std::string headline(const Machine& machine, const Diagnosis& diagnosis) {
+    if (diagnosis.verdict == Verdict::error) return "";
+    if (diagnosis.verdict == Verdict::unknown)
+        return "No error found, but it is not known whether CUDA works: see what went unchecked.";
+    if (!diagnosis.ignored.empty()) return formatted("No error found, ignoring {}.", join(diagnosis.ignored, ", "));
+    if (!cuda_works(machine)) return "No error found. No kernel was run.";
+    const std::size_t count = cuda_devices(machine).size();
+    return formatted("CUDA works: a test kernel ran on {}.", count == 1 ? "the GPU" : formatted("all {} GPUs", count));
+}
+
+}  // namespace cuwhy
