@@ -1,0 +1,127 @@
+// A stand-in for libnvidia-ml.so.1. Built with SIM_OLD, it has only the symbols of driver 384.
+#include <fcntl.h>
+
+#include <cerrno>
+#include <deque>
+
+#include "exported.hpp"
+#include "machine.hpp"
+#include "nvidia/nvml_abi.hpp"
+
+namespace nvml = cuwhy::nvidia::nvml;
+
+namespace {
+
+struct Handle {
+    sim::Gpu gpu;
+    std::string uuid;
+};
+
+Handle* new_handle(const sim::Gpu& gpu, const std::string& uuid) {
+    static std::deque<Handle> handles;
+    return &handles.emplace_back(Handle{gpu, uuid});
+}
+
+/// Like the real one, it keeps nodes open that it does not map.
+void hold_node(const std::string& path) {
+    open(path.c_str(), O_RDWR | O_CLOEXEC);
+}
+
+}  // namespace
+
+SIM_EXPORT int nvmlInit_v2() {
+    if (const int code = sim::fault("nvmlInit")) return code;
+    const int error = sim::try_node("/dev/nvidiactl");
+    if (error == EACCES) return 4;
+    if (error == EPERM) return 999;
+    if (error != 0 || sim::setting("module").empty()) return 9;
+    hold_node("/dev/nvidiactl");
+    hold_node("/dev/nvidia-uvm");
+    return sim::own_release() == sim::setting("module") ? 0 : 18;
+}
+
+SIM_EXPORT int nvmlSystemGetDriverVersion(char* version, unsigned room) {
+    sim::copy_text(version, room, sim::setting("module"));
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetCount_v2(unsigned* count) {
+    *count = static_cast<unsigned>(sim::reachable_gpus().size());
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetHandleByIndex_v2(unsigned index, Handle** device) {
+    const sim::Gpu gpu = sim::reachable_gpus().at(index);
+    if (const int code = sim::fault("nvmlDeviceGetHandleByIndex", gpu.index)) return code;
+    hold_node("/dev/nvidia" + std::to_string(gpu.minor));
+    *device = new_handle(gpu, gpu.uuid);
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetName(const Handle* device, char* name, unsigned room) {
+    sim::copy_text(name, room, device->gpu.name + (device->uuid == device->gpu.uuid ? "" : " MIG 1g.10gb"));
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetUUID(const Handle* device, char* uuid, unsigned room) {
+    sim::copy_text(uuid, room, device->uuid);
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetPciInfo_v2(const Handle* device, nvml::PciInfo* pci) {
+    *pci = {};
+    pci->bus = static_cast<unsigned>(device->gpu.bus);
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetMinorNumber(const Handle* device, unsigned* minor) {
+    *minor = static_cast<unsigned>(device->gpu.minor);
+    return sim::number("without_nodes") != 0 ? 3 : 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetMemoryInfo(const Handle* device, nvml::Memory* memory) {
+    const std::uint64_t used = device->gpu.reserved + sim::used_bytes(device->gpu);
+    *memory = {device->gpu.total, device->gpu.total - used, used};
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetComputeMode(const Handle* device, int* mode) {
+    *mode = device->gpu.compute_mode;
+    return 0;
+}
+
+#ifndef SIM_OLD
+SIM_EXPORT int nvmlDeviceGetPciInfo_v3(const Handle* device, nvml::PciInfo* pci) {
+    return nvmlDeviceGetPciInfo_v2(device, pci);
+}
+
+SIM_EXPORT int nvmlDeviceGetMemoryInfo_v2(const Handle* device, nvml::MemoryV2* memory) {
+    if (memory->version != 0x02000028) return 25;
+    memory->total = device->gpu.total;
+    memory->reserved = device->gpu.reserved;
+    memory->used = sim::used_bytes(device->gpu);
+    memory->free = memory->total - memory->reserved - memory->used;
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetMigMode(const Handle* device, unsigned* current, unsigned* pending) {
+    *current = *pending = device->gpu.mig ? 1 : 0;
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetMaxMigDeviceCount(const Handle* /*device*/, unsigned* count) {
+    *count = 7;
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetMigDeviceHandleByIndex(const Handle* device, unsigned index, Handle** instance) {
+    if (index >= device->gpu.instances.size()) return 6;
+    *instance = new_handle(device->gpu, device->gpu.instances[index]);
+    return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetGpuFabricInfo(const Handle* /*device*/, nvml::FabricInfo* fabric) {
+    fabric->state = static_cast<unsigned char>(sim::number("fabric_state"));
+    return 0;
+}
+#endif

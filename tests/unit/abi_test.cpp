@@ -1,0 +1,131 @@
+// Holds our declarations of the driver's ABI against NVIDIA's own headers.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <cstddef>
+#include <type_traits>
+
+#include "nvidia/cuda_abi.hpp"
+#include "nvidia/nvml_abi.hpp"
+
+#if __has_include(<cuda.h>) && __has_include(<nvml.h>)
+#define NVML_NO_UNVERSIONED_FUNC_DEFS
+#include <cuda.h>
+#include <nvml.h>
+
+namespace cuwhy::nvidia {
+namespace {
+
+/// A parameter's size, and the size of what it points to unless that is opaque.
+template <typename T>
+constexpr std::pair<std::size_t, std::size_t> shape() {
+    using Target = std::remove_pointer_t<T>;
+    if constexpr (std::is_pointer_v<T> && requires { new Target; }) {
+        return {sizeof(void*), sizeof(std::array<Target, 1>)};
+    } else if constexpr (std::is_pointer_v<T>) {
+        return {sizeof(void*), 0};
+    } else {
+        return {sizeof(T), 0};
+    }
+}
+
+template <typename... Ours, typename Status, typename... Theirs>
+void expect_same(Symbol<int(Ours...)> ours, std::type_identity<Status(Theirs...)> /*theirs*/, const char* name) {
+    using Shapes = std::vector<std::pair<std::size_t, std::size_t>>;
+    EXPECT_STREQ(ours.name, name);
+    EXPECT_EQ(Shapes{shape<Ours>()...}, Shapes{shape<Theirs>()...}) << name;
+}
+
+#define EXPECT_SYMBOL(ours, theirs) expect_same(ours, std::type_identity<decltype(::theirs)>(), #theirs)
+
+TEST(Abi, CudaFunctions) {
+    EXPECT_SYMBOL(cu::init, cuInit);
+    EXPECT_SYMBOL(cu::driver_get_version, cuDriverGetVersion);
+    EXPECT_SYMBOL(cu::device_get_count, cuDeviceGetCount);
+    EXPECT_SYMBOL(cu::device_get, cuDeviceGet);
+    EXPECT_SYMBOL(cu::device_get_name, cuDeviceGetName);
+    EXPECT_SYMBOL(cu::device_get_uuid, cuDeviceGetUuid_v2);
+    EXPECT_SYMBOL(cu::device_get_pci_bus_id, cuDeviceGetPCIBusId);
+    EXPECT_SYMBOL(cu::device_total_memory, cuDeviceTotalMem_v2);
+    EXPECT_SYMBOL(cu::device_get_attribute, cuDeviceGetAttribute);
+    EXPECT_SYMBOL(cu::primary_context_retain, cuDevicePrimaryCtxRetain);
+    EXPECT_SYMBOL(cu::context_set_current, cuCtxSetCurrent);
+    EXPECT_SYMBOL(cu::context_synchronize, cuCtxSynchronize);
+    EXPECT_SYMBOL(cu::memory_allocate, cuMemAlloc_v2);
+    EXPECT_SYMBOL(cu::copy_to_device, cuMemcpyHtoD_v2);
+    EXPECT_SYMBOL(cu::copy_to_host, cuMemcpyDtoH_v2);
+    EXPECT_SYMBOL(cu::module_load_data, cuModuleLoadData);
+    EXPECT_SYMBOL(cu::module_get_function, cuModuleGetFunction);
+    EXPECT_SYMBOL(cu::launch_kernel, cuLaunchKernel);
+}
+
+TEST(Abi, NvmlFunctions) {
+    EXPECT_SYMBOL(nvml::init, nvmlInit_v2);
+    EXPECT_SYMBOL(nvml::driver_version, nvmlSystemGetDriverVersion);
+    EXPECT_SYMBOL(nvml::device_count, nvmlDeviceGetCount_v2);
+    EXPECT_SYMBOL(nvml::device_by_index, nvmlDeviceGetHandleByIndex_v2);
+    EXPECT_SYMBOL(nvml::device_name, nvmlDeviceGetName);
+    EXPECT_SYMBOL(nvml::device_uuid, nvmlDeviceGetUUID);
+    EXPECT_SYMBOL(nvml::pci_info, nvmlDeviceGetPciInfo_v3);
+    EXPECT_SYMBOL(nvml::pci_info_old, nvmlDeviceGetPciInfo_v2);
+    EXPECT_SYMBOL(nvml::minor_number, nvmlDeviceGetMinorNumber);
+    EXPECT_SYMBOL(nvml::memory_info, nvmlDeviceGetMemoryInfo_v2);
+    EXPECT_SYMBOL(nvml::memory_info_old, nvmlDeviceGetMemoryInfo);
+    EXPECT_SYMBOL(nvml::compute_mode, nvmlDeviceGetComputeMode);
+    EXPECT_SYMBOL(nvml::mig_mode, nvmlDeviceGetMigMode);
+    EXPECT_SYMBOL(nvml::most_mig_devices, nvmlDeviceGetMaxMigDeviceCount);
+    EXPECT_SYMBOL(nvml::mig_device_by_index, nvmlDeviceGetMigDeviceHandleByIndex);
+    EXPECT_SYMBOL(nvml::fabric_info, nvmlDeviceGetGpuFabricInfo);
+}
+
+TEST(Abi, Layouts) {
+    EXPECT_EQ(nvml::MemoryV2{}.version, nvmlMemory_v2);
+    EXPECT_EQ(offsetof(nvml::MemoryV2, reserved), offsetof(nvmlMemory_v2_t, reserved));
+    EXPECT_EQ(offsetof(nvml::MemoryV2, free), offsetof(nvmlMemory_v2_t, free));
+    EXPECT_EQ(offsetof(nvml::Memory, free), offsetof(nvmlMemory_t, free));
+    EXPECT_EQ(offsetof(nvml::PciInfo, domain), offsetof(nvmlPciInfo_t, domain));
+    EXPECT_EQ(offsetof(nvml::PciInfo, device), offsetof(nvmlPciInfo_t, device));
+    EXPECT_EQ(offsetof(nvml::FabricInfo, state), offsetof(nvmlGpuFabricInfo_t, state));
+}
+
+TEST(Abi, Constants) {
+    const auto pairs = std::to_array<std::pair<int, int>>({
+        {cu::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY},
+        {cu::not_initialized, CUDA_ERROR_NOT_INITIALIZED},
+        {cu::stub_library, CUDA_ERROR_STUB_LIBRARY},
+        {cu::device_unavailable, CUDA_ERROR_DEVICE_UNAVAILABLE},
+        {cu::no_device, CUDA_ERROR_NO_DEVICE},
+        {cu::invalid_device, CUDA_ERROR_INVALID_DEVICE},
+        {cu::jit_compiler_not_found, CUDA_ERROR_JIT_COMPILER_NOT_FOUND},
+        {cu::unsupported_ptx_version, CUDA_ERROR_UNSUPPORTED_PTX_VERSION},
+        {cu::operating_system, CUDA_ERROR_OPERATING_SYSTEM},
+        {cu::not_found, CUDA_ERROR_NOT_FOUND},
+        {cu::system_not_ready, CUDA_ERROR_SYSTEM_NOT_READY},
+        {cu::system_driver_mismatch, CUDA_ERROR_SYSTEM_DRIVER_MISMATCH},
+        {cu::compat_not_supported, CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE},
+        {cu::first_mps_error, CUDA_ERROR_MPS_CONNECTION_FAILED},
+        {cu::last_mps_error, CUDA_ERROR_MPS_CLIENT_TERMINATED},
+        {cu::unknown, CUDA_ERROR_UNKNOWN},
+        {cu::attribute_compute_mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE},
+        {cu::attribute_capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
+        {cu::attribute_capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+        {nvml::not_supported, NVML_ERROR_NOT_SUPPORTED},
+        {nvml::no_permission, NVML_ERROR_NO_PERMISSION},
+        {nvml::not_found, NVML_ERROR_NOT_FOUND},
+        {nvml::driver_not_loaded, NVML_ERROR_DRIVER_NOT_LOADED},
+        {nvml::function_not_found, NVML_ERROR_FUNCTION_NOT_FOUND},
+        {nvml::operating_system, NVML_ERROR_OPERATING_SYSTEM},
+        {nvml::version_mismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH},
+        {nvml::fabric_not_started, NVML_GPU_FABRIC_STATE_NOT_STARTED},
+        {nvml::fabric_in_progress, NVML_GPU_FABRIC_STATE_IN_PROGRESS},
+    });
+    for (const auto& [ours, theirs] : pairs) EXPECT_EQ(ours, theirs);
+}
+
+}  // namespace
+}  // namespace cuwhy::nvidia
+#else
+TEST(Abi, AgainstNvidiasHeaders) {
+    GTEST_SKIP() << "needs cuda.h and nvml.h: `make tools` fetches them";
+}
+#endif

@@ -1,0 +1,42 @@
+#include <gtest/gtest.h>
+
+#include "facts/codec.hpp"
+#include "facts/mask.hpp"
+
+namespace cuwhy {
+namespace {
+
+TEST(Snapshot, KeepsKnownFailedAndUncollectedApart) {
+    Machine machine;
+    machine.kernel.uvm_loaded = false;
+    machine.kernel.log = failure("permission denied");
+    const auto read = read_snapshot(write_snapshot(machine));
+    ASSERT_TRUE(read);
+    EXPECT_TRUE(read->kernel.uvm_loaded && !*read->kernel.uvm_loaded);
+    EXPECT_EQ(read->kernel.log.why_failed(), "permission denied");
+    EXPECT_FALSE(read->kernel.pci || read->kernel.pci.failed());
+}
+
+Machine visited_by(const std::string& user, const std::string& home, const std::string& path) {
+    Machine machine;
+    machine.visit = {.time = "", .host = "gpu017.example.org", .user = user, .home = home, .root = ""};
+    machine.variables.values["LD_LIBRARY_PATH"] = path;
+    return masked(machine);
+}
+
+TEST(Mask, GivesOneNameOnePseudonymAndSparesLongerWords) {
+    const Machine machine = visited_by("al", "/gpfs/physics/a123", "/scratch/al:/gpfs/physics/a123/lib:/usr/local");
+    const std::string user = machine.visit.user;
+    EXPECT_TRUE(user.starts_with("user-"));
+    EXPECT_EQ(machine.variables.get("LD_LIBRARY_PATH"), "/scratch/" + user + ":/home/" + user + "/lib:/usr/local");
+    EXPECT_TRUE(machine.visit.host.starts_with("host-"));
+    EXPECT_EQ(write_snapshot(masked(machine)), write_snapshot(machine));
+}
+
+TEST(Mask, LeavesAUserCalledNvidiaSoThatPathsKeepTheirMeaning) {
+    EXPECT_EQ(visited_by("nvidia", "/home/nvidia", "/usr/local/nvidia/lib64").variables.get("LD_LIBRARY_PATH"),
+              "/usr/local/nvidia/lib64");
+}
+
+}  // namespace
+}  // namespace cuwhy
