@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -94,12 +95,15 @@ Result<> replace_file(const std::string& path, std::string_view bytes) {
     const bool names_descriptor = path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
     if (exists && (!S_ISREG(old.st_mode) || names_descriptor)) return write_in_place(path, bytes);
 
-    std::string draft = path + ".XXXXXX";
+    // Through a link, it is the file that is replaced.
+    std::array<char, PATH_MAX> resolved{};
+    const std::string target = exists && realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
+    std::string draft = target + ".XXXXXX";
     const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
     if (!file) return system_failure(path, errno);
     Result<> done = write_all(file.get(), bytes, path);
     const mode_t mode = exists ? old.st_mode & 0777U : mode_for_new_file();
-    if (done && (fchmod(file.get(), mode) != 0 || rename(draft.c_str(), path.c_str()) != 0)) {
+    if (done && (fchmod(file.get(), mode) != 0 || rename(draft.c_str(), target.c_str()) != 0)) {
         done = system_failure(path, errno);
     }
     if (!done) unlink(draft.c_str());

@@ -29,8 +29,15 @@ Strings driver_folders() {
             "/usr/local/cuda/compat"};
 }
 
-Strings toolkit_folders(const Variables& variables) {
+Strings toolkit_folders(const FileTree& tree, const Variables& variables) {
     Strings folders;
+    for (const auto& prefix : {variables.get("VIRTUAL_ENV"), variables.get("CONDA_PREFIX")}) {
+        for (const auto& python : prefix.empty() ? Strings{} : tree.names(join_path(prefix, "lib"))) {
+            if (!python.starts_with("python")) continue;
+            const std::string wheels = join_path(prefix, formatted("lib/{}/site-packages/nvidia", python));
+            for (const auto& wheel : tree.names(wheels)) folders.push_back(formatted("{}/{}/lib", wheels, wheel));
+        }
+    }
     for (const auto& prefix : {variables.get("CONDA_PREFIX"), variables.get("CUDA_HOME"), variables.get("CUDA_PATH"),
                                std::string("/usr/local/cuda")}) {
         if (!prefix.empty()) append(folders, {join_path(prefix, "lib64"), join_path(prefix, "lib")});
@@ -45,12 +52,13 @@ void look_up(const FileTree& tree, const elf::LoaderSearch& search, const String
         const std::string path = join_path(folder, lookup.name);
         if (tree.exists(path)) candidates.push_back({path, SearchRoute::off_path});
     }
-    // /lib and /usr/lib are often one folder, and one entry is worth listing once.
+    // /lib and /usr/lib are often one folder, and one entry is worth listing once; but a fix must name each on the
+    // path.
     Strings entries;
     for (const auto& candidate : candidates) {
         const std::string folder = tree.resolve(parent_folder(candidate.path)).value_or("");
         const std::string entry = join_path(folder, file_name(candidate.path));
-        if (holds(entries, entry)) continue;
+        if (holds(entries, entry) && candidate.route != SearchRoute::library_path) continue;
         entries.push_back(entry);
         lookup.files.push_back(examine_library(tree, candidate.path, candidate.route));
     }
@@ -97,7 +105,7 @@ Libraries collect_libraries(const FileTree& tree, const elf::LoaderSearch& searc
     // ldconfig leaves out a libcuda.so that is a copy, so it is also sought beside the other name.
     if (const LibraryFile* cuda = libraries.cuda.winner()) folders.insert(folders.begin(), parent_folder(cuda->path));
     look_up(tree, search, folders, libraries.cuda_plain);
-    look_up(tree, search, toolkit_folders(variables), libraries.cufile);
+    look_up(tree, search, toolkit_folders(tree, variables), libraries.cufile);
     append(folders, search.path_folders());
     libraries.cuda_releases = find_releases(tree, libraries.cuda, folders);
     libraries.runtimes = find_runtimes(search);

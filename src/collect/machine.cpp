@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "collect/gres.hpp"
+#include "collect/holders.hpp"
 #include "collect/kernel.hpp"
 #include "collect/libraries.hpp"
 #include "collect/place.hpp"
@@ -37,10 +39,9 @@ Variables variables_for(const FileTree& tree, Variables variables) {
 /// The log is long, often unreadable, and of use only where a GPU did not come up.
 bool wants_kernel_log(const Machine& machine) {
     const auto& gpus = machine.kernel.pci.or_empty().gpus;
-    const auto is_unbound = [](const PciDevice& gpu) { return gpu.driver != "nvidia"; };
+    const auto is_unbound = [](const PciDevice& gpu) { return gpu.driver != "nvidia" && gpu.driver != "vfio-pci"; };
     const auto failed_to_start = [](const DeviceNode* node) { return node->open_error == EIO; };
-    return !cuda_starts(machine) &&
-           (std::ranges::any_of(gpus, is_unbound) || std::ranges::any_of(gpu_nodes(machine), failed_to_start));
+    return std::ranges::any_of(gpus, is_unbound) || std::ranges::any_of(gpu_nodes(machine), failed_to_start);
 }
 
 }  // namespace
@@ -69,12 +70,16 @@ Result<Machine> collect_machine(const CollectOptions& options) {
     machine.place = collect_place(*tree, variables);
     machine.kernel = collect_kernel(*tree, machine.place);
     machine.services = collect_services(*tree, variables);
+    machine.slurm_numbering = collect_slurm_numbering(*tree, variables, machine.visit.host);
+
+    // With CUDA still to come, half of the time, so that a hang before it leaves time to ask it.
+    const Deadline passive_deadline = machine.visit.passive ? deadline : half_time;
+    schedule.finish(passive_deadline);
+    collect_holders(schedule, machine, passive_deadline, options.all_holders);
     if (!machine.visit.passive) {
-        // Half, so that a hang in NVML leaves time to ask CUDA.
-        schedule.finish(half_time);
         schedule.run_cuda(deadline);
+        schedule.finish(deadline);
     }
-    schedule.finish(deadline);
 
     if (live) machine.limits = collect_limits(*tree);
     if (wants_kernel_log(machine)) machine.kernel.log = collect_kernel_log(*tree);

@@ -11,6 +11,7 @@ struct CollectOptions {
     std::string root;      ///< look at this folder as if it were `/`
     bool passive = false;  ///< files and NVML only
     double timeout_seconds = 30;
+    bool all_holders = false;  ///< scan for holders even while every GPU is idle
 };
 
 Result<Machine> collect_machine(const CollectOptions& options);

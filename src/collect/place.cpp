@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/process_status.hpp"
 #include "collect/cgroup.hpp"
 
 namespace cuwhy {
@@ -107,13 +108,12 @@ Place collect_place(const FileTree& tree, const Variables& variables) {
         place.container = ContainerRuntime::none;
     }
     place.gke = tree.exists("/home/kubernetes/bin") ||
-                contains(mount_at(mountinfo, "/usr/local/nvidia"), "/kubernetes/bin/nvidia") ||
-                (place.google_cloud && place.container == ContainerRuntime::kubernetes);
+                contains(mount_at(mountinfo, "/usr/local/nvidia"), "/kubernetes/bin/nvidia");
     place.slurm_job = variables.find("SLURM_JOB_ID").value_or(read_membership(cgroups).slurm_job);
 
     if (const auto pid_namespace = tree.link_target("/proc/self/ns/pid")) {
-        // The kernel gives its first PID namespace this fixed number. gVisor invents its own.
-        place.host_pid_namespace = *pid_namespace == "pid:[4026531836]" && place.platform != Platform::gvisor;
+        // gVisor invents its own numbers.
+        place.host_pid_namespace = *pid_namespace == host_pid_namespace && place.platform != Platform::gvisor;
     }
     const std::string os = tree.text("/etc/os-release");
     place.os_name = unquoted(field(os, "PRETTY_NAME", '=').value_or(""));

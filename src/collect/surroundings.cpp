@@ -106,6 +106,9 @@ Visit collect_visit(const FileTree& tree, const Variables& variables) {
     visit.user = user_name(FileTree().text("/etc/passwd"), geteuid()).value_or(variables.get("USER"));
     visit.home = variables.get("HOME");
     visit.as_root = geteuid() == 0;
+    visit.uid = geteuid();
+    for (const char* name : {"USER", "LOGNAME", "SUDO_USER", "SLURM_JOB_USER"})
+        visit.other_names.push_back(variables.get(name));
     visit.root = tree.root();
     return visit;
 }

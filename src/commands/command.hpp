@@ -22,7 +22,7 @@ constexpr int unanswered = 3;
 struct Option {
     std::string names;
     std::string value_name;
-    std::string help;
+    std::string help;  ///< without one, the option is not listed
     std::variant<bool*, double*, std::string*, Strings*> target;
     Strings choices{};
 };
@@ -38,6 +38,9 @@ struct Command {
 };
 
 Command check_command();
+Command who_command();
+Command reap_command();
+Command hook_command();
 Command snapshot_command();
 Command causes_command();
 

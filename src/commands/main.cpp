@@ -19,7 +19,7 @@ std::string check_seconds(const std::string& text) {
     double seconds = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
     const bool valid = error == std::errc{} && end == text.data() + text.size() && seconds > 0 && seconds <= longest;
-    return valid ? "" : formatted("'{}' is not a positive number of seconds", text);
+    return valid ? "" : formatted("'{}' is not a positive number of seconds, up to a year", text);
 }
 
 void declare(CLI::App& app, const Option& option) {
@@ -30,6 +30,10 @@ void declare(CLI::App& app, const Option& option) {
     CLI::Option* added =
         std::visit([&](auto* target) { return app.add_option(option.names, *target, option.help); }, option.target);
     added->type_name(option.value_name);
+    if (option.help.empty()) added->group("");
+    // An unset shell variable must not turn `reap --job "$ID"` into plain `reap`.
+    if (option.names.starts_with('-'))
+        added->check([](const std::string& value) { return value.empty() ? "the value is empty" : ""; }, "");
     if (std::holds_alternative<double*>(option.target)) added->check(check_seconds, "");
     if (std::holds_alternative<Strings*>(option.target) && option.names.starts_with('-'))
         added->allow_extra_args(false);
@@ -55,7 +59,8 @@ void declare(CLI::App& app, const std::vector<Command>& commands) {
 }
 
 int run(Strings arguments) {
-    const std::vector<Command> commands{check_command(), snapshot_command(), causes_command()};
+    const std::vector<Command> commands{check_command(),    who_command(),  reap_command(),
+                                        snapshot_command(), hook_command(), causes_command()};
     const std::string first = arguments.empty() ? "" : arguments.front();
     const Command* command = find_first(commands, [&](const Command& known) { return known.name == first; });
     if (command == nullptr) {

@@ -8,6 +8,7 @@
 #include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
 
 namespace cuwhy {
@@ -55,13 +56,57 @@ Result<> read_severity(std::string_view id, const toml::node& value, Policy& pol
     return fault_at(value, formatted(R"(the severity of {} must be "error", "warning" or "note")", id));
 }
 
+Result<> read_seconds(const toml::node& value, std::string_view key, double& seconds) {
+    constexpr double longest = 3600;
+    seconds = value.is_number() ? value.value_or(-1.0) : -1.0;
+    if (seconds >= 0 && seconds <= longest) return {};
+    return fault_at(value, formatted("{} must be a number of seconds from 0 to {}", key, longest));
+}
+
+Result<> read_reap_key(std::string_view key, const toml::node& value, ReapPolicy& reap) {
+    if (key == "grace_seconds") return read_seconds(value, key, reap.grace_seconds);
+    if (key == "protect_commands") return read_strings(value, key, reap.protected_commands);
+    if (key == "protect_users") return read_strings(value, key, reap.protected_users);
+    return fault_at(
+        value,
+        formatted("unknown setting '{}' in [reap]; there are grace_seconds, protect_commands and protect_users", key));
+}
+
+Result<> read_slurm_key(std::string_view key, const toml::node& value, SlurmPolicy& slurm) {
+    if (key == "drain") return read_cause_ids(value, key, slurm.drain_causes);
+    if (key == "command_timeout_seconds") return read_seconds(value, key, slurm.command_timeout_seconds);
+    const std::string text = value.value_or("");
+    if (key == "reap") {
+        const Strings modes{"never", "job", "gpu"};
+        if (!holds(modes, text)) return fault_at(value, R"(reap must be "never", "job" or "gpu")");
+        slurm.reap = static_cast<ReapMode>(std::ranges::find(modes, text) - modes.begin());
+    } else if (key == "resume") {
+        if (!value.is_boolean()) return fault_at(value, "resume must be true or false");
+        slurm.resume = value.value_or(false);
+    } else if (key == "commands_folder") {
+        if (!text.starts_with('/')) return fault_at(value, "commands_folder must be an absolute path");
+        slurm.commands_folder = text;
+    } else {
+        return fault_at(value, formatted("unknown setting '{}' in [slurm]; there are reap, drain, resume, "
+                                         "commands_folder and command_timeout_seconds",
+                                         key));
+    }
+    return {};
+}
+
 Result<> read_top_key(std::string_view key, const toml::node& value, Settings& settings) {
     if (key == "ignore") return read_cause_ids(value, key, settings.policy.ignored);
+    if (key == "reap")
+        return each_key(value, key,
+                        [&](auto name, const auto& node) { return read_reap_key(name, node, settings.reap); });
+    if (key == "slurm")
+        return each_key(value, key,
+                        [&](auto name, const auto& node) { return read_slurm_key(name, node, settings.slurm); });
     if (key == "severity") {
         return each_key(value, key,
                         [&](auto id, const auto& severity) { return read_severity(id, severity, settings.policy); });
     }
-    return fault_at(value, formatted("unknown setting '{}'; there are ignore and [severity]", key));
+    return fault_at(value, formatted("unknown setting '{}'; there are ignore, [severity], [reap] and [slurm]", key));
 }
 
 }  // namespace

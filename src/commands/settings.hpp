@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "actions/policy.hpp"
 #include "base/result.hpp"
 #include "diagnose/policy.hpp"
 
@@ -10,6 +11,8 @@ namespace cuwhy {
 
 struct Settings {
     Policy policy;
+    ReapPolicy reap;
+    SlurmPolicy slurm;
 };
 
 /// An unknown key, id or value is an error, so that a misspelt setting cannot pass for one in force.

@@ -63,15 +63,12 @@ Strings pass_gpu_into_container(const Place& place) {
 Strings install_driver(const Place& place) {
     if (place.platform == Platform::wsl2)
         return {"install or update NVIDIA's Windows driver, and none inside WSL; then run wsl --shutdown"};
-    if (place.gke) {
-        return {
-            "have GKE install the driver, by adding gpu-driver-version=latest to the node pool's --accelerator, or see "
-            "why its installer failed:",
-            "  kubectl -n kube-system get pods -o wide | grep nvidia"};
-    }
-    if (place.container == ContainerRuntime::kubernetes) {
-        return {"install the driver on the node; with the GPU Operator, see why its driver pod is not ready:",
-                "  kubectl get pods -A -o wide | grep nvidia-driver"};
+    if (place.gke || place.container == ContainerRuntime::kubernetes) {
+        Strings steps{"install the driver on the node, or see why the pod that installs it is not ready:",
+                      "  kubectl get pods -A -o wide | grep nvidia"};
+        if (place.gke || place.google_cloud)
+            steps.emplace_back("GKE installs it when the node pool's --accelerator has gpu-driver-version=latest");
+        return steps;
     }
     if (is_family(place, "ubuntu")) return {"install the driver and reboot:", "  sudo ubuntu-drivers install"};
     if (is_family(place, "debian")) {

@@ -3,6 +3,7 @@
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
+#include "diagnose/occupancy/holder_words.hpp"
 #include "diagnose/probe_runs.hpp"
 #include "diagnose/rank.hpp"
 #include "facts/queries.hpp"
@@ -15,19 +16,15 @@ void note_failure(std::vector<Unchecked>& list, std::string what, const Fact<T>&
     if (fact.failed()) list.push_back({std::move(what), fact.why_failed()});
 }
 
-void note_nvml_gaps(std::vector<Unchecked>& list, const Machine& machine) {
-    constexpr const char* what = "GPU memory and modes";
-    if (!cuda_starts(machine)) return;
-    if (!machine.probes.nvml) {
-        list.push_back({what, "libnvidia-ml.so.1 was not found"});
-        return;
-    }
+/// Why NVML said nothing about the GPUs; empty if it did, or if its probe's ending already says so.
+std::string nvml_gap(const Machine& machine) {
+    if (!machine.probes.nvml) return machine.probes.skipped.empty() ? "libnvidia-ml.so.1 was not found" : "";
     const NvmlReport& report = machine.probes.nvml->report;
-    if (!report.library.error.empty()) list.push_back({what, report.library.error});
-    if (report.failure) list.push_back({what, nvml_failure_text(*report.failure)});
+    if (report.failure) return nvml_failure_text(*report.failure);
+    return report.complete && nvml_gpus(machine).empty() ? "NVML lists no GPU" : report.library.error;
 }
 
-std::vector<Unchecked> list_unchecked(const Machine& machine) {
+std::vector<Unchecked> list_unchecked(const Machine& machine, bool has_error) {
     std::vector<Unchecked> list;
     for (const auto* probe : cuda_probes(machine)) {
         const auto& trial = probe->report.trial;
@@ -39,7 +36,10 @@ std::vector<Unchecked> list_unchecked(const Machine& machine) {
         if (auto why = inconclusive_because(machine, probe); !why.empty()) list.push_back({probe.subject, why});
     }
     for (const auto& skipped : machine.probes.skipped) list.push_back({skipped.what, skipped.why});
-    note_nvml_gaps(list, machine);
+    // Beside an error that stops CUDA, NVML's failure is only one more symptom.
+    if (auto gap = nvml_gap(machine); !gap.empty() && (cuda_starts(machine) || !has_error))
+        list.push_back({"GPU memory and modes", gap});
+    append(list, unchecked_occupancy(machine));
     if (!cuda_starts(machine)) {
         note_failure(list, "PCI devices", machine.kernel.pci);
         note_failure(list, "kernel module", machine.kernel.module);
@@ -49,12 +49,13 @@ std::vector<Unchecked> list_unchecked(const Machine& machine) {
 }
 
 /// Whether the check learnt if CUDA works: on each GPU, or passively as far as it was asked to.
-bool is_answered(const Machine& machine, const Findings& candidates) {
-    if (std::ranges::any_of(candidates, [](const Finding& found) { return found.severity == Severity::error; }))
-        return true;
+bool is_answered(const Machine& machine) {
     if (!machine.visit.passive) return cuda_works(machine);
-    return std::ranges::all_of(probe_runs(machine),
-                               [&](const NamedRun& probe) { return inconclusive_because(machine, probe).empty(); });
+    const bool nvml_failed =
+        machine.probes.nvml && !machine.probes.nvml->report.library.path.empty() && !nvml_gap(machine).empty();
+    return !nvml_failed && std::ranges::all_of(probe_runs(machine), [&](const NamedRun& probe) {
+        return inconclusive_because(machine, probe).empty();
+    });
 }
 
 }  // namespace
@@ -73,9 +74,27 @@ Findings machine_candidates(const Machine& machine) {
 
 Diagnosis diagnose_machine(const Machine& machine, const Policy& policy) {
     Findings candidates = machine_candidates(machine);
-    const bool answered = is_answered(machine, candidates);
-    Diagnosis diagnosis = rank(std::move(candidates), policy, answered);
-    diagnosis.unchecked = list_unchecked(machine);
+    // An error answers the question even if the settings go on to ignore it.
+    const bool has_error = verdict_of(candidates, true) == Verdict::error;
+    Diagnosis diagnosis = rank(std::move(candidates), policy, has_error || is_answered(machine));
+    diagnosis.unchecked = list_unchecked(machine, has_error);
+    return diagnosis;
+}
+
+Diagnosis diagnose_occupancy(const Machine& machine, const Policy& policy) {
+    Findings candidates = machine_candidates(machine);
+    const bool has_gpus = !nvml_gpus(machine).empty();
+    const auto entries = catalogue();
+    std::erase_if(candidates, [&](const Finding& finding) {
+        const auto* entry = find_first(entries, [&](const CatalogueEntry& one) { return one.cause->id == finding.id; });
+        return has_gpus ? entry->family != Family::occupancy : finding.severity != Severity::error;
+    });
+    auto unchecked = unchecked_occupancy(machine);
+    const auto& nvml = machine.probes.nvml;
+    if (!nvml || !nvml->report.complete)
+        unchecked.push_back({has_gpus ? "some GPUs" : "the GPUs", "NVML did not list them; `cuwhy check` says why"});
+    Diagnosis diagnosis = rank(std::move(candidates), policy, unchecked.empty());
+    diagnosis.unchecked = std::move(unchecked);
     return diagnosis;
 }
 

@@ -11,4 +11,7 @@ Findings machine_candidates(const Machine& machine);
 
 Diagnosis diagnose_machine(const Machine& machine, const Policy& policy);
 
+/// For the commands that ask who holds the GPUs: only those causes, unless the machine has no GPU to ask about.
+Diagnosis diagnose_occupancy(const Machine& machine, const Policy& policy);
+
 }  // namespace cuwhy

@@ -44,6 +44,7 @@ std::vector<NamedRun> probe_runs(const Machine& machine) {
     if (const auto& both = machine.probes.both_names) {
         runs.push_back({"both names of libcuda", &both->run, &both->report.second_library});
     }
+    if (const auto& holders = machine.probes.holders) runs.push_back({"the scan of processes", &holders->run, nullptr});
     if (const auto& cufile = machine.probes.cufile)
         runs.push_back({"GPUDirect Storage", &cufile->run, &cufile->report.library});
     return runs;

@@ -26,7 +26,10 @@ Findings fold(Findings candidates) {
     std::ranges::stable_sort(candidates, {}, position_of);
     Findings roots;
     for (auto& candidate : candidates) {
-        if (auto* root = find_first(roots, [&](const Finding& earlier) { return explains(earlier, candidate); })) {
+        // The last root that fits is the nearest to the symptom.
+        const auto root = std::find_if(roots.rbegin(), roots.rend(),
+                                       [&](const Finding& earlier) { return explains(earlier, candidate); });
+        if (root != roots.rend()) {
             root->consequences.push_back({candidate.id, candidate.summary});
         } else {
             roots.push_back(std::move(candidate));
@@ -36,6 +39,14 @@ Findings fold(Findings candidates) {
 }
 
 }  // namespace
+
+Verdict verdict_of(const Findings& findings, bool answered) {
+    const auto worst = std::ranges::min_element(findings, {}, &Finding::severity);
+    const Severity severity = worst == findings.end() ? Severity::note : worst->severity;
+    if (severity == Severity::error) return Verdict::error;
+    if (!answered) return Verdict::unknown;
+    return severity == Severity::warning ? Verdict::warning : Verdict::ok;
+}
 
 Diagnosis rank(Findings candidates, const Policy& policy, bool answered) {
     Diagnosis diagnosis;
@@ -51,15 +62,7 @@ Diagnosis rank(Findings candidates, const Policy& policy, bool answered) {
         diagnosis.findings.push_back(std::move(finding));
     }
     std::ranges::stable_sort(diagnosis.findings, {}, &Finding::severity);
-
-    const Severity worst = diagnosis.findings.empty() ? Severity::note : diagnosis.findings.front().severity;
-    if (worst == Severity::error) {
-        diagnosis.verdict = Verdict::error;
-    } else if (!answered) {
-        diagnosis.verdict = Verdict::unknown;
-    } else if (worst == Severity::warning) {
-        diagnosis.verdict = Verdict::warning;
-    }
+    diagnosis.verdict = verdict_of(diagnosis.findings, answered);
     return diagnosis;
 }
 

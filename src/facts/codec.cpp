@@ -166,11 +166,13 @@ Result<Probed<Report>> read_message(std::string_view line) {
 
 template std::string write_message(Probed<DevicesReport>);
 template std::string write_message(Probed<NvmlReport>);
+template std::string write_message(Probed<HoldersReport>);
 template std::string write_message(Probed<CudaReport>);
 template std::string write_message(Probed<BothNamesReport>);
 template std::string write_message(Probed<CufileReport>);
 template Result<Probed<DevicesReport>> read_message(std::string_view);
 template Result<Probed<NvmlReport>> read_message(std::string_view);
+template Result<Probed<HoldersReport>> read_message(std::string_view);
 template Result<Probed<CudaReport>> read_message(std::string_view);
 template Result<Probed<BothNamesReport>> read_message(std::string_view);
 template Result<Probed<CufileReport>> read_message(std::string_view);

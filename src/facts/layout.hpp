@@ -83,8 +83,11 @@ void each_field(Visit& visit, auto& field) {
     field("user", visit.user);
     field("home", visit.home);
     field("as_root", visit.as_root);
+    field("uid", visit.uid);
+    field("masked", visit.masked);
     field("passive", visit.passive);
     field("root", visit.root);
+    field("hook", visit.hook);
 }
 
 void each_field(Place& place, auto& field) {
@@ -261,6 +264,8 @@ void each_field(NvmlGpu& gpu, auto& field) {
     field("mig", gpu.mig_enabled);
     field("mig_instances", gpu.mig_instances);
     field("fabric_pending", gpu.fabric_pending);
+    field("processes", gpu.processes);
+    field("memory_is_hosts", gpu.memory_is_hosts);
 }
 
 void each_field(NvmlReport& report, auto& field) {
@@ -308,6 +313,65 @@ void each_field(CufileReport& report, auto& field) {
     field("status", report.status);
 }
 
+void each_field(ListedProcess& listed, auto& field) {
+    field("pid", listed.pid);
+    field("bytes", listed.bytes);
+    field("graphics", listed.graphics);
+    field("instance", listed.instance);
+}
+
+void each_field(Membership& membership, auto& field) {
+    field("slurm_job", membership.slurm_job);
+    field("container", membership.container);
+    field("runtime", membership.runtime);
+    field("pod", membership.pod);
+}
+
+void each_field(JobClaim& claim, auto& field) {
+    field("job", claim.job);
+    field("uid", claim.uid);
+    field("gpus", claim.gpus);
+}
+
+void each_field(NodeUse& use, auto& field) {
+    field("minor", use.minor);
+    field("open", use.open);
+    field("mapped", use.mapped);
+    field("family", use.family);
+}
+
+void each_field(Process& process, auto& field) {
+    field("pid", process.pid);
+    field("parent", process.parent);
+    field("start_ticks", process.start_ticks);
+    field("age_seconds", process.age_seconds);
+    field("uid", process.uid);
+    field("user", process.user);
+    field("name", process.name);
+    field("command", process.command);
+    field("readable", process.readable);
+    field("dead", process.dead);
+    field("exiting", process.exiting);
+    field("forked", process.forked);
+    field("maps_uvm", process.maps_uvm);
+    field("nodes", process.nodes);
+    field("cgroup", process.cgroup);
+    field("claim", process.claim);
+}
+
+void each_field(HoldersReport& report, auto& field) {
+    field("processes", report.processes);
+    field("unreadable", report.unreadable);
+    field("blind_because", report.blind_because);
+    field("complete", report.complete);
+}
+
+void each_field(SlurmNumbering& numbering, auto& field) {
+    field("pci_order", numbering.pci_order);
+    field("minors", numbering.minors);
+    field("uncertain", numbering.uncertain);
+}
+
 void each_field(SkippedProbe& skipped, auto& field) {
     field("what", skipped.what);
     field("why", skipped.why);
@@ -316,6 +380,8 @@ void each_field(SkippedProbe& skipped, auto& field) {
 void each_field(Probes& probes, auto& field) {
     field("devices", probes.devices);
     field("nvml", probes.nvml);
+    field("holders", probes.holders);
+    field("still_releasing", probes.still_releasing);
     field("cuda", probes.cuda);
     field("other_gpus", probes.other_gpus);
     field("both_names", probes.both_names);
@@ -331,6 +397,7 @@ void each_field(Machine& machine, auto& field) {
     field("environment", machine.variables.values);
     field("limits", machine.limits);
     field("services", machine.services);
+    field("slurm_numbering", machine.slurm_numbering);
     field("probes", machine.probes);
 }
 

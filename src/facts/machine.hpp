@@ -19,8 +19,12 @@ struct Visit {
     std::string user;
     std::string home;
     bool as_root = false;
+    std::optional<unsigned> uid;
+    Strings other_names;  ///< the user's, from the environment; for masking, and never stored
+    std::optional<bool> masked;
     bool passive = false;
-    std::string root;  ///< the folder given to --root
+    std::string root;                 ///< the folder given to --root
+    std::optional<std::string> hook;  ///< Slurm's prolog or epilog, looking on a job's behalf
 };
 
 struct SharedMemory {
@@ -53,6 +57,7 @@ struct Machine {
     Variables variables;  ///< an allow-list of them
     Limits limits;
     Services services;
+    std::optional<SlurmNumbering> slurm_numbering;
     Probes probes;
 };
 

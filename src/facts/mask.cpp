@@ -59,23 +59,25 @@ void replace_word(std::string& text, const std::string& word, const std::string&
 class Pseudonyms {
 public:
     void add(const std::string& name, std::string_view kind) {
+        constexpr std::size_t shortest_number = 6;  // a shorter one may be a uid, a job or part of a version
         const bool has_letter = std::ranges::any_of(name, [](char c) { return is_word_character(c) && !is_digit(c); });
-        if (!has_letter || holds(ordinary_words, name) || is_pseudonym(name)) return;
+        if ((!has_letter && name.size() < shortest_number) || holds(ordinary_words, name) || is_pseudonym(name)) return;
         replacements_.emplace(name, pseudonym(name, kind));
     }
 
+    /// As a whole, since the folders above a home can name a group.
     void add_home(const std::string& folder, const std::string& user) {
         const std::string name = file_name(folder);
-        if (name != user && !name.empty() && !holds(ordinary_words, name) && parent_folder(folder) != "/") {
-            replacements_.emplace(folder, "/home/" + pseudonym(user, "user"));
-        }
+        if (name == user || name.empty() || holds(ordinary_words, name) || is_pseudonym(name)) return;
+        add(name, "user");
+        replacements_.emplace(folder, "/home/" + pseudonym(user.empty() ? name : user, "user"));
     }
 
     void add_owners_of_homes(std::string_view text) {
-        for (const std::string_view parent : {"/home/", "/Users/"}) {
+        for (const std::string_view parent : {"/home/", "/homes/", "/users/", "/Users/"}) {
             for (auto at = text.find(parent); at != std::string_view::npos; at = text.find(parent, at + 1)) {
                 const auto rest = text.substr(at + parent.size());
-                add(std::string(rest.substr(0, rest.find_first_of("/:;, \t\n'\""))), "user");
+                add(std::string(rest.substr(0, rest.find_first_of("/:;,\t\n'\""))), "user");
             }
         }
     }
@@ -114,7 +116,15 @@ Machine masked(Machine machine) {
         pseudonyms.add(host.substr(0, host.find('.')), "host");
     }
     pseudonyms.add(machine.visit.user, "user");
+    for (const auto& name : machine.visit.other_names) pseudonyms.add(name, "user");
+    machine.visit.masked = true;
     pseudonyms.add_home(machine.visit.home, machine.visit.user);
+    if (machine.probes.holders) {
+        for (auto& process : machine.probes.holders->report.processes) {
+            pseudonyms.add(process.user, "user");
+            process.command = process.name;  // arguments can hold anything, passwords included
+        }
+    }
     each_text(machine, [&](const std::string& text) { pseudonyms.add_owners_of_homes(text); });
     each_text(machine, [&](std::string& text) { pseudonyms.apply(text); });
     return machine;

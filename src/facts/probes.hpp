@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "base/text.hpp"
+#include "facts/processes.hpp"
 
 namespace cuwhy {
 
@@ -67,6 +69,11 @@ struct DevicesReport {
 
 enum class ComputeMode : std::uint8_t { unknown, shared, exclusive, prohibited };
 
+constexpr std::string_view name_of(ComputeMode mode) {
+    constexpr std::array names{"unknown", "default", "exclusive", "prohibited"};
+    return names.at(static_cast<std::size_t>(mode));
+}
+
 struct GpuMemory {
     std::uint64_t total = 0;
     std::uint64_t free = 0;
@@ -84,6 +91,14 @@ struct MigInstance {
     std::optional<GpuMemory> memory;
 };
 
+/// A context, as NVML lists it: under its creator's pid, alive or not.
+struct ListedProcess {
+    int pid = 0;
+    std::optional<std::uint64_t> bytes;
+    bool graphics = false;
+    std::string instance;  ///< the UUID of its MIG instance
+};
+
 struct NvmlGpu {
     unsigned index = 0;
     int error = 0;  ///< from asking for its handle; nothing below is known then
@@ -96,6 +111,9 @@ struct NvmlGpu {
     bool mig_enabled = false;
     std::optional<std::vector<MigInstance>> mig_instances;  ///< those this process may use
     bool fabric_pending = false;
+    std::optional<std::vector<ListedProcess>> processes;
+    std::optional<bool>
+        memory_is_hosts;  ///< managed by the OS (Grace) or a hypervisor (vGPU), so no process need own it
 };
 
 struct NvmlReport {
@@ -153,6 +171,8 @@ struct SkippedProbe {
 struct Probes {
     std::optional<Probed<DevicesReport>> devices;
     std::optional<Probed<NvmlReport>> nvml;
+    std::optional<Probed<HoldersReport>> holders;
+    std::optional<Strings> still_releasing;      ///< UUIDs of GPUs whose unaccounted memory had not settled
     std::optional<Probed<CudaReport>> cuda;      ///< lists the devices and tries the first
     std::vector<Probed<CudaReport>> other_gpus;  ///< each tries one more
     std::optional<Probed<BothNamesReport>> both_names;

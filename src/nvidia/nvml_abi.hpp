@@ -14,11 +14,14 @@ constexpr int success = 0;
 constexpr int not_supported = 3;
 constexpr int no_permission = 4;
 constexpr int not_found = 6;
+constexpr int insufficient_size = 7;
 constexpr int driver_not_loaded = 9;
 constexpr int function_not_found = 13;
 constexpr int operating_system = 17;
 constexpr int version_mismatch = 18;
 
+constexpr int virtual_gpu_guest = 2;
+constexpr int virtual_gpu_host = 3;
 constexpr unsigned fabric_not_started = 1;
 constexpr unsigned fabric_in_progress = 2;
 
@@ -47,6 +50,18 @@ struct PciInfo {
     std::array<char, 32> bus_id;
 };
 
+struct ProcessInfo {
+    unsigned pid;
+    std::uint64_t bytes;  ///< all ones if unknown
+    unsigned gpu_instance;
+    unsigned compute_instance;
+};
+
+struct OldProcessInfo {
+    unsigned pid;
+    std::uint64_t bytes;
+};
+
 struct FabricInfo {
     std::array<unsigned char, 16> cluster;
     int status;
@@ -70,5 +85,16 @@ constexpr Symbol<int(Device, unsigned*, unsigned*)> mig_mode{"nvmlDeviceGetMigMo
 constexpr Symbol<int(Device, unsigned*)> most_mig_devices{"nvmlDeviceGetMaxMigDeviceCount"};
 constexpr Symbol<int(Device, unsigned, Device*)> mig_device_by_index{"nvmlDeviceGetMigDeviceHandleByIndex"};
 constexpr Symbol<int(Device, FabricInfo*)> fabric_info{"nvmlDeviceGetGpuFabricInfo"};
+
+constexpr Symbol<int(Device, int*)> virtualization_mode{"nvmlDeviceGetVirtualizationMode"};
+
+// Not _v3: drivers 535.43 to 535.86 wrote longer records through it than their header says.
+template <typename Record>
+using ProcessList = Symbol<int(Device, unsigned*, Record*)>;
+constexpr ProcessList<ProcessInfo> compute_processes{"nvmlDeviceGetComputeRunningProcesses_v2"};
+constexpr ProcessList<ProcessInfo> graphics_processes{"nvmlDeviceGetGraphicsRunningProcesses_v2"};
+constexpr ProcessList<ProcessInfo> mps_processes{"nvmlDeviceGetMPSComputeRunningProcesses_v2"};
+constexpr ProcessList<OldProcessInfo> compute_processes_old{"nvmlDeviceGetComputeRunningProcesses"};
+constexpr ProcessList<OldProcessInfo> graphics_processes_old{"nvmlDeviceGetGraphicsRunningProcesses"};
 
 }  // namespace cuwhy::nvidia::nvml

@@ -114,6 +114,8 @@ void add_library_rows(std::vector<Row>& rows, const Libraries& libraries) {
 std::vector<Row> overview(const Machine& machine) {
     std::vector<Row> rows{{"place", describe_place(machine.place)}, {"driver", describe_driver(machine)}};
     if (!machine.visit.root.empty()) rows.insert(rows.begin(), {"root", machine.visit.root});
+    if (machine.visit.masked == true)
+        rows.push_back({"names", "masked: user-... and host-... stand for the real ones, in fixes too"});
     append(rows, gpu_rows(machine));
     return rows;
 }
@@ -151,6 +153,12 @@ std::vector<Row> details(const Machine& machine) {
 
 std::string headline(const Machine& machine, const Diagnosis& diagnosis) {
     if (diagnosis.verdict == Verdict::error) return "";
+    const auto passed = std::ranges::count_if(
+        cuda_probes(machine), [](const auto* probe) { return probe->report.trial && probe->report.trial->passed; });
+    if (diagnosis.verdict == Verdict::unknown && passed > 0) {
+        return formatted("A test kernel ran on {} of {} GPUs; for the rest, see what went unchecked.", passed,
+                         cuda_devices(machine).size());
+    }
     if (diagnosis.verdict == Verdict::unknown)
         return "No error found, but it is not known whether CUDA works: see what went unchecked.";
     if (!diagnosis.ignored.empty()) return formatted("No error found, ignoring {}.", join(diagnosis.ignored, ", "));

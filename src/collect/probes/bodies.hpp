@@ -15,6 +15,14 @@ void probe_devices(Reporter<DevicesReport>& reporter, const FileTree& tree, bool
 
 void probe_nvml(Reporter<NvmlReport>& reporter, const std::string& library_name);
 
+struct HoldersProbe {
+    std::vector<int> listed_pids;  ///< described even if they have no node open
+    std::optional<unsigned> uvm_major;
+    bool all_mappings = false;  ///< also find those that only map a node
+};
+/// Reading a process's memory map waits for a lock that a process stuck in the driver may hold.
+void probe_holders(Reporter<HoldersReport>& reporter, const FileTree& tree, const HoldersProbe& probe);
+
 struct CudaProbe {
     std::string library;
     std::string jit_library;  ///< loaded first, where the loader would not find it

@@ -4,8 +4,8 @@
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "facts/allocation.hpp"
+#include "facts/occupancy.hpp"
 #include "facts/queries.hpp"
-#include "nvidia/visible_devices.hpp"
 
 namespace cuwhy {
 namespace {
@@ -26,10 +26,13 @@ std::string memory_refusal(const std::optional<GpuMemory>& memory) {
 }
 
 std::string refusal(const Machine& machine, const NvmlGpu* gpu, ComputeMode mode, std::string_view uuid) {
-    if (mode == ComputeMode::exclusive && (gpu == nullptr || !was_given(machine, *gpu))) {
+    if (mode == ComputeMode::exclusive &&
+        (gpu == nullptr || was_given(machine, *gpu) != true || shares_its_gpus(machine))) {
         return "it is in exclusive mode and was not given to this job, so a context would lock others out";
     }
     if (gpu == nullptr) return nvml_broke_off(machine) ? nvml_is_silent : "";
+    if (mode == ComputeMode::exclusive && is_in_use(*gpu))
+        return "it is in exclusive mode and already has its one context";
     if (!gpu->mig_instances) return memory_refusal(gpu->memory);
     const auto is_ours = [&](const MigInstance& instance) { return instance.uuid.ends_with(uuid); };
     const bool known = std::ranges::any_of(*gpu->mig_instances, is_ours);
@@ -38,20 +41,6 @@ std::string refusal(const Machine& machine, const NvmlGpu* gpu, ComputeMode mode
         if (auto why = memory_refusal(instance.memory); !why.empty()) return why;
     }
     return "";
-}
-
-/// The GPUs that CUDA may see, as far as that can be told before it starts.
-std::vector<const NvmlGpu*> maybe_visible(const Machine& machine) {
-    auto gpus = nvml_gpus(machine);
-    const auto value = machine.variables.find("CUDA_VISIBLE_DEVICES");
-    // Unless the GPUs are alike, CUDA's order is not NVML's.
-    const auto differs = [&](const NvmlGpu* gpu) { return gpu->name != gpus.front()->name || gpu->mig_enabled; };
-    if (!value || std::ranges::any_of(gpus, differs)) return gpus;
-    Strings uuids;
-    for (const NvmlGpu* gpu : gpus) uuids.push_back(gpu->uuid);
-    std::vector<const NvmlGpu*> chosen;
-    for (const auto position : nvidia::read_visible_devices(*value, uuids).chosen) chosen.push_back(gpus[position]);
-    return chosen;
 }
 
 }  // namespace

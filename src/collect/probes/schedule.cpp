@@ -28,6 +28,10 @@ std::string ProbeSchedule::loadable(const LibraryLookup& lookup) const {
 void ProbeSchedule::start_passive() {
     devices_ = probes_.start<DevicesReport>("the device nodes", std::nullopt,
                                             [&](auto& reporter) { probe_devices(reporter, *tree_, live_); });
+    start_nvml();
+}
+
+void ProbeSchedule::start_nvml() {
     if (const std::string library = loadable(machine_->libraries.nvml); !library.empty()) {
         nvml_ = probes_.start<NvmlReport>("NVML", user_, [&](auto& reporter) { probe_nvml(reporter, library); });
     }
@@ -37,6 +41,25 @@ void ProbeSchedule::finish(Deadline deadline) {
     probes_.wait(deadline);
     if (devices_) machine_->probes.devices = devices_->result();
     if (nvml_) machine_->probes.nvml = nvml_->result();
+}
+
+void ProbeSchedule::repeat_nvml(Deadline deadline) {
+    if (!nvml_ || nvml_->running()) return;
+    start_nvml();
+    probes_.wait(deadline, [&] { return !nvml_->running(); });
+    machine_->probes.nvml = nvml_->result();
+}
+
+void ProbeSchedule::scan_holders(Deadline deadline, bool all_mappings) {
+    HoldersProbe probe{{}, machine_->kernel.uvm_major, all_mappings};
+    for (const NvmlGpu* gpu : nvml_gpus(*machine_)) {
+        for (const auto& listed : gpu->processes.value_or(std::vector<ListedProcess>{}))
+            probe.listed_pids.push_back(listed.pid);
+    }
+    const auto scan = probes_.start<HoldersReport>("the scan of processes", std::nullopt,
+                                                   [&](auto& reporter) { probe_holders(reporter, *tree_, probe); });
+    probes_.wait(deadline, [&] { return !scan.running(); });
+    machine_->probes.holders = scan.result();
 }
 
 StartedProbe<CudaReport> ProbeSchedule::start_cuda(int ordinal, const std::string& only_uuid) {

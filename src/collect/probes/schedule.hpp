@@ -19,12 +19,16 @@ public:
     void start_passive();
     /// Waits for all that was started, and files the passive results.
     void finish(Deadline deadline);
+    /// Each of these waits for its own probe, and files the result.
+    void repeat_nvml(Deadline deadline);
+    void scan_holders(Deadline deadline, bool all_mappings);
     /// Needs the passive results, which say where a context is safe.
     void run_cuda(Deadline deadline);
 
 private:
     /// What to hand to dlopen; empty if there is nothing to load.
     [[nodiscard]] std::string loadable(const LibraryLookup& lookup) const;
+    void start_nvml();
     StartedProbe<CudaReport> start_cuda(int ordinal, const std::string& only_uuid);
     std::optional<StartedProbe<BothNamesReport>> start_both_names();
     std::optional<StartedProbe<CufileReport>> start_cufile();

@@ -19,6 +19,32 @@ Strings reinstall(const Machine& machine) {
         "libcuda1 on Debian, nvidia-driver-cuda-libs on RHEL"};
 }
 
+/// With no GPU at hand, the lack of a driver is explained elsewhere, but a bad file is the image's own fault.
+bool is_checking_an_image(const Machine& machine) {
+    return !node_has_gpu(machine) || (machine.place.in_container() && !has_gpu_nodes(machine));
+}
+
+bool is_unloadable(const Machine& machine, const LibraryLookup& lookup) {
+    const LibraryFile* winner = lookup.winner();
+    // With a usable file behind it, this is driver-library-shadowed.
+    return winner != nullptr && (winner->kind == LibraryKind::empty || winner->kind == LibraryKind::damaged) &&
+           better_file(machine, lookup) == nullptr;
+}
+
+Finding unloadable(const Machine& machine, const LibraryLookup& lookup, Severity severity) {
+    const LibraryFile& file = *lookup.winner();
+    Finding finding{
+        .severity = severity,
+        .confidence = Confidence::confirmed,
+        .summary = formatted("the only {} is {}", lookup.name,
+                             std::string_view(file.kind == LibraryKind::empty ? "an empty file" : "damaged")),
+        .evidence = {library_evidence(file)},
+        .fix = {formatted("remove {}; then:", file.real_path)},
+        .stands_alone = is_checking_an_image(machine)};
+    append(finding.fix, reinstall(machine));
+    return finding;
+}
+
 Finding off_the_path(const Machine& machine, const LibraryFile& file) {
     const std::string folder = parent_folder(file.path);
     Finding finding{.confidence = Confidence::confirmed,
@@ -48,14 +74,18 @@ Findings without_libcuda(const Machine& machine) {
 
     Finding finding{.confidence = Confidence::confirmed,
                     .summary = foreign != nullptr ? "the only libcuda.so.1 on the path is for another architecture"
-                                                  : "the driver's library, libcuda.so.1, is not installed",
+                                                  : "the driver's library, libcuda.so.1, is missing",
                     .evidence = {{Source::file,
                                   "LD_LIBRARY_PATH, ld.so.cache and the default folders have no usable libcuda.so.1"}},
                     .fix = reinstall(machine),
-                    .stands_alone = !has_gpu};
+                    .stands_alone = foreign != nullptr && is_checking_an_image(machine)};
     for (const auto& file : lookup.files) finding.evidence.push_back(library_evidence(file));
-    if (const auto* release = find_first(machine.libraries.cuda_releases,
-                                         [&](const LibraryFile& file) { return fits_driver(machine, file); })) {
+    if (const auto* closed =
+            find_first(lookup.files, [](const LibraryFile& file) { return file.kind == LibraryKind::unreadable; })) {
+        finding.summary = "the driver's library is installed, but this user may not read it";
+        finding.fix = {"let everyone read it:", "  sudo chmod a+r " + shell_quoted(closed->real_path)};
+    } else if (const auto* release = find_first(machine.libraries.cuda_releases,
+                                                [&](const LibraryFile& file) { return fits_driver(machine, file); })) {
         finding.summary = "the driver's library is installed, but its libcuda.so.1 link is missing";
         finding.evidence.push_back(library_evidence(*release, "with no link to it"));
         finding.fix = {"make the link:", formatted("  ln -sf {} {}", shell_quoted(file_name(release->path)),
@@ -64,7 +94,7 @@ Findings without_libcuda(const Machine& machine) {
     return {finding};
 }
 
-Findings rule(const Machine& machine) {
+Findings cuda_findings(const Machine& machine) {
     if (cuda_returned(machine, nvidia::cu::jit_compiler_not_found)) {
         Finding finding{
             .confidence = Confidence::confirmed,
@@ -79,19 +109,9 @@ Findings rule(const Machine& machine) {
     const LibraryFile* winner = machine.libraries.cuda.winner();
     if (winner == nullptr) return without_libcuda(machine);
 
-    if (winner->kind == LibraryKind::empty || winner->kind == LibraryKind::damaged) {
-        // With a usable file behind it, this is driver-library-shadowed.
-        if (better_file(machine, machine.libraries.cuda) != nullptr) return {};
-        Finding finding{
-            .confidence = Confidence::confirmed,
-            .summary = formatted("the only libcuda.so.1 is {}",
-                                 std::string_view(winner->kind == LibraryKind::empty ? "an empty file" : "damaged")),
-            .evidence = {library_evidence(*winner)},
-            .fix = {formatted("remove {}; then:", winner->real_path)},
-            .stands_alone = !node_has_gpu(machine)};
-        append(finding.fix, reinstall(machine));
-        return {finding};
-    }
+    if (is_unloadable(machine, machine.libraries.cuda))
+        return {unloadable(machine, machine.libraries.cuda, Severity::error)};
+    if (winner->kind != LibraryKind::real) return {};
     for (const auto& run : conclusive_driver_runs(machine)) {
         if (!probe || run.run != &probe->run || run.library->error.empty()) continue;
         return {{.confidence = Confidence::confirmed,
@@ -101,6 +121,15 @@ Findings rule(const Machine& machine) {
                          "newer glibc"}}};
     }
     return {};
+}
+
+Findings rule(const Machine& machine) {
+    Findings findings = cuda_findings(machine);
+    for (const auto* lookup : {&machine.libraries.nvml, &machine.libraries.jit}) {
+        if (findings.empty() && is_unloadable(machine, *lookup))
+            findings.push_back(unloadable(machine, *lookup, Severity::warning));
+    }
+    return findings;
 }
 
 }  // namespace

@@ -56,8 +56,11 @@ bool blame_missing_module(const Machine& machine, Finding& finding) {
     finding.summary =
         formatted("the NVIDIA kernel module was not built for the running kernel, {}", machine.place.kernel_release);
     finding.evidence.push_back({Source::file, "nvidia.ko exists only for " + join(*kernels, ", ")});
-    finding.fix = {"install this kernel's headers, then build and load the module (or boot the older kernel):",
-                   "  sudo dkms autoinstall && sudo modprobe nvidia"};
+    finding.fix = {
+        "boot the older kernel; or, where the driver came with DKMS, install this kernel's headers and build it:",
+        "  sudo dkms autoinstall && sudo modprobe nvidia",
+        "where it came prebuilt, as from ubuntu-drivers, install this kernel's package: linux-modules-nvidia-BRANCH-" +
+            machine.place.kernel_release};
     return true;
 }
 
@@ -92,8 +95,41 @@ Finding not_loaded(const Machine& machine) {
     return finding;
 }
 
+/// Where the driver runs some GPUs, those that it does not.
+Findings gpus_left_out(const Machine& machine) {
+    Findings findings;
+    const Strings fix{formatted("{}read why, then reset the GPU or reboot:", on_the_host(machine.place)),
+                      "  sudo dmesg | grep NVRM"};
+    const auto nodes = gpu_nodes(machine);
+    for (const DeviceNode* node : nodes) {
+        // A node can be left over from a card that was removed, so only EIO shows a GPU.
+        if (node->open_error != EIO || nvml_gpus(machine).empty()) continue;
+        findings.push_back({.severity = Severity::warning,
+                            .confidence = Confidence::confirmed,
+                            .summary = formatted("the GPU behind {} does not start, so CUDA leaves it out", node->path),
+                            .evidence = {node_evidence(*node)},
+                            .fix = fix});
+    }
+    const PciDevice* working = bound_to(machine, "nvidia");
+    for (const auto& gpu : machine.kernel.pci.or_empty().gpus) {
+        if (working == nullptr || (!gpu.driver.empty() && gpu.driver != "nouveau")) continue;
+        // A card of another model may be there for the display, and a container may not be meant to have this one.
+        const bool expected = gpu.device_id == working->device_id && !machine.place.in_container();
+        findings.push_back(
+            {.severity = expected ? Severity::warning : Severity::note,
+             .confidence = Confidence::confirmed,
+             .summary = formatted("NVIDIA's driver does not run the GPU at {}, so CUDA leaves it out", gpu.address),
+             .evidence = {{Source::file,
+                           formatted("it is bound to {}", gpu.driver.empty() ? "no driver" : gpu.driver)}},
+             .fix = fix,
+             .subject = {gpu.address}});
+    }
+    for (auto& finding : findings) append(finding.evidence, kernel_log_evidence(machine, {"NVRM:"}));
+    return findings;
+}
+
 Findings rule(const Machine& machine) {
-    if (cuda_starts(machine)) return {};
+    if (cuda_starts(machine)) return gpus_left_out(machine);
     if (machine.kernel.module && !machine.kernel.pci.or_empty().gpus.empty() && !serves_a_gpu(machine))
         return {not_loaded(machine)};
 
@@ -112,7 +148,7 @@ Findings rule(const Machine& machine) {
                  .fix = {"make them, and have nvidia-persistenced or nvidia-modprobe do so at each boot:",
                          "  sudo nvidia-smi"}}};
     }
-    return {};
+    return gpus_left_out(machine);
 }
 
 }  // namespace

@@ -18,6 +18,9 @@ struct Need {
 };
 
 std::optional<Need> find_need(const Machine& machine) {
+    const auto images_own = nvidia::parse_cuda_version(machine.variables.get("CUDA_VERSION"));
+    if (images_own && machine.place.in_container())
+        return Need{*images_own, variable_evidence(machine, "CUDA_VERSION"), true};
     // A program can use any runtime on the path, so the oldest is the test.
     const auto& runtimes = machine.libraries.runtimes;
     const auto oldest = std::ranges::min_element(runtimes, {}, &RuntimeLibrary::cuda);
@@ -28,9 +31,6 @@ std::optional<Need> find_need(const Machine& machine) {
                     machine.place.in_container() || oldest->route == SearchRoute::library_path};
     }
     if (!machine.place.in_container()) return std::nullopt;
-    if (const auto cuda = nvidia::parse_cuda_version(machine.variables.get("CUDA_VERSION"))) {
-        return Need{*cuda, variable_evidence(machine, "CUDA_VERSION"), true};
-    }
     constexpr std::string_view floor = "cuda>=";
     const std::string required = machine.variables.get("NVIDIA_REQUIRE_CUDA");
     const std::string first_test = required.substr(0, required.find_first_of(" ,"));

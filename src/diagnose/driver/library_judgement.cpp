@@ -31,14 +31,36 @@ std::string describe_contents(const LibraryFile& file) {
     return formatted("{}, {}{}", form, std::string_view(file.compat ? "compat library " : ""), file.version);
 }
 
-/// LD_LIBRARY_PATH without the entries that name `folder`.
-Strings path_without(const Machine& machine, const std::string& folder) {
-    const std::string path = machine.variables.get("LD_LIBRARY_PATH");
-    Strings kept;
-    for (const auto entry : split(path, ':')) {
-        if (!entry.empty() && join_path(entry, "") != join_path(folder, "")) kept.emplace_back(entry);
+/// The folders of LD_LIBRARY_PATH that hold `bad` or, behind it, another driver library that would fail too.
+Strings bad_folders(const Machine& machine, const LibraryFile& bad) {
+    Strings folders{parent_folder(bad.path)};
+    for (const auto& file : machine.libraries.cuda.files) {
+        if (file.route != SearchRoute::library_path || file.passed_over()) continue;
+        const bool fails =
+            file.kind != LibraryKind::real || (differs_from_module(machine, file) && !is_forward_compat(machine, file));
+        if (!fails) break;
+        if (!holds(folders, parent_folder(file.path))) folders.push_back(parent_folder(file.path));
     }
-    return kept;
+    return folders;
+}
+
+Strings take_off_library_path(const Machine& machine, const LibraryFile& bad, const LibraryFile* good) {
+    const Strings folders = bad_folders(machine, bad);
+    const auto is_beside_bad = [&](const RuntimeLibrary& runtime) {
+        return parent_folder(runtime.path) == folders.front();
+    };
+    if (std::ranges::any_of(machine.libraries.runtimes, is_beside_bad)) {
+        return {"its folder holds libraries that programs need, so remove the file itself:",
+                "  rm " + shell_quoted(bad.path)};
+    }
+    Strings kept;
+    if (good != nullptr && good->route == SearchRoute::off_path) kept.push_back(parent_folder(good->path));
+    const std::string path = machine.variables.get("LD_LIBRARY_PATH");
+    for (const auto entry : split(path, ':')) {
+        if (!entry.empty() && !holds(folders, parent_folder(join_path(entry, "file")))) kept.emplace_back(entry);
+    }
+    return {formatted("take {} off LD_LIBRARY_PATH:", join(folders, " and ")),
+            kept.empty() ? "  unset LD_LIBRARY_PATH" : "  export LD_LIBRARY_PATH=" + shell_quoted(join(kept, ":"))};
 }
 
 }  // namespace
@@ -91,17 +113,15 @@ std::string prepend_to_path(const std::string& folder) {
 }
 
 Strings stop_loading(const Machine& machine, const LibraryFile& bad, const LibraryFile* good) {
-    const std::string folder = parent_folder(bad.path);
     if (bad.route == SearchRoute::preload) return {formatted("take {} out of LD_PRELOAD", bad.path)};
-    if (bad.route == SearchRoute::library_path) {
-        Strings kept = path_without(machine, folder);
-        if (good != nullptr && good->route == SearchRoute::off_path)
-            kept.insert(kept.begin(), parent_folder(good->path));
-        return {formatted("take {} off LD_LIBRARY_PATH:", folder),
-                kept.empty() ? "  unset LD_LIBRARY_PATH" : "  export LD_LIBRARY_PATH=" + shell_quoted(join(kept, ":"))};
-    }
-    Strings steps{formatted("remove {}{}, or its folder from /etc/ld.so.conf.d, then run ldconfig", bad.path,
-                            std::string_view(machine.place.in_container() ? " from the image" : ""))};
+    if (bad.route == SearchRoute::library_path) return take_off_library_path(machine, bad, good);
+    // ldconfig would make a removed link again from the file behind it.
+    const std::string removal = formatted("remove {} and the links to it{}", bad.real_path,
+                                          std::string_view(machine.place.in_container() ? " from the image" : ""));
+    Strings steps{
+        bad.route == SearchRoute::cache
+            ? formatted("take {} out of /etc/ld.so.conf.d, or {}; then run ldconfig", parent_folder(bad.path), removal)
+            : removal};
     if (good != nullptr) append(steps, {"or put the right folder first:", prepend_to_path(parent_folder(good->path))});
     return steps;
 }

@@ -51,7 +51,7 @@ Finding not_passed_in(const Machine& machine, bool has_nodes, bool has_libraries
     Strings lacks;
     if (!has_nodes)
         lacks.emplace_back(find_node(machine, "/dev/nvidiactl") == nullptr ? "no /dev/nvidiactl" : "no /dev/nvidia0");
-    if (!has_libraries) lacks.emplace_back("no libcuda.so.1, which programs report as error 35");
+    if (!has_libraries) lacks.emplace_back("not the host's libcuda.so.1, whose absence programs report as error 35");
     finding.evidence.push_back({Source::file, "this container: " + join(lacks, ", ")});
     if (machine.variables.has("NVIDIA_VISIBLE_DEVICES")) {
         finding.evidence.push_back(variable_evidence(machine, "NVIDIA_VISIBLE_DEVICES"));

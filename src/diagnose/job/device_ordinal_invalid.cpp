@@ -10,8 +10,8 @@ Findings rule(const Machine& machine) {
     const std::size_t count = cuda_devices(machine).size();
     const auto rank = parse_number<std::size_t>(machine.variables.get("LOCAL_RANK"));
     // A launcher that gives each rank a GPU of its own leaves it exactly one.
-    const bool bound_to_one =
-        count == 1 && machine.variables.has("CUDA_VISIBLE_DEVICES") && nvml_gpus(machine).size() > 1;
+    const bool bound_to_one = count == 1 && machine.variables.has("CUDA_VISIBLE_DEVICES") &&
+                              std::max(nvml_gpus(machine).size(), machine.kernel.pci.or_empty().gpus.size()) > 1;
     if (count == 0 || !rank || *rank < count || bound_to_one) return {};
     return {{.severity = Severity::warning,
              .owner = Owner::user,

@@ -33,17 +33,18 @@ Findings rule(const Machine& machine) {
         finding.evidence.push_back(node_evidence(*nodes_failing_with(machine, EPERM).front()));
     } else if (!marked && (!machine.kernel.pci || node_has_gpu(machine))) {
         // Nothing keeps this job from the GPUs: the site may not count them at all.
-        if (!cuda_starts(machine)) return {};
+        // Where some are barred, it was given the rest, as a shell adopted into a job is.
+        if (!cuda_starts(machine) || !nodes_failing_with(machine, EPERM).empty()) return {};
         finding.severity = Severity::note;
         finding.summary += ", but can reach some; they may belong to other jobs";
         return {finding};
     }
     finding.confidence = Confidence::confirmed;
-    const bool asked = variables.has("SLURM_GPUS") || variables.has("SLURM_GPUS_PER_NODE");
-    if (machine.place.in_slurm_job() && variables.has("SLURM_JOB_ID") && !variables.has("SLURMD_NODENAME") && asked) {
+    if (variables.has("SLURM_JOB_ID") && !variables.has("SLURMD_NODENAME") && !marked) {
         finding.summary =
-            formatted("this shell is outside Slurm job {}'s steps, which have the GPUs", machine.place.slurm_job);
-        finding.fix = {"start the program through srun:", "  srun cuwhy"};
+            formatted("this shell is outside Slurm job {}'s steps, and has no GPU", machine.place.slurm_job);
+        finding.evidence.front().text = "SLURMD_NODENAME is not set, as after salloc";
+        finding.fix = {"start programs through srun, and give salloc --gres=gpu:1 if it was not:", "  srun cuwhy"};
     }
     return {finding};
 }

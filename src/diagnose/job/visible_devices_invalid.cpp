@@ -38,8 +38,9 @@ std::string describe_fault(const nvidia::VisibleDevices& list, std::size_t count
                        ? formatted("{} is neither an index nor a UUID that starts with GPU- or MIG-", entry)
                        : formatted("{} is not of the same kind as the first entry", entry);
         case Stop::no_such_gpu:
-            return formatted("{} is not one of the {} here{}", entry, counted(count, "GPU"),
-                             std::string_view(contains(list.stopped_at, "-") ? "" : ", numbered from 0"));
+            if (contains(list.stopped_at, "-") || count == 0)
+                return formatted("{} does not name exactly one GPU here", entry);
+            return formatted("there is no GPU {}; the last one here is {}", entry, count - 1);
         case Stop::negative:
         case Stop::end:
             break;
@@ -63,6 +64,10 @@ Findings rule(const Machine& machine) {
                     .summary = "CUDA_VISIBLE_DEVICES leaves CUDA with no GPU: " + fault,
                     .evidence = {variable_evidence(machine, "CUDA_VISIBLE_DEVICES")},
                     .fix = reset_visible_devices(machine.place)};
+    if (list.stop == Stop::no_such_gpu && machine.kernel.pci.or_empty().gpus.size() > count) {
+        finding.evidence.push_back(
+            {Source::file, describe_pci_gpus(machine) + formatted(", of which {} can be used from here", count)});
+    }
     if (list.chosen.empty()) return cuda_starts(machine) ? Findings{} : Findings{finding};
     finding.severity = list.chosen.size() < count &&
                                (list.stop != Stop::end || contains(list.ignored, ";") || is_digit(list.ignored.back()))

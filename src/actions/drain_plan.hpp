@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "actions/slurm.hpp"
+#include "diagnose/finding.hpp"
+#include "facts/machine.hpp"
+
+/// When a node is drained or resumed. Pure: this looks at facts and findings alone.
+namespace cuwhy {
+
+/// The findings of one look that speak for a drain.
+Findings drain_grounds(const Diagnosis& diagnosis, const Strings& causes);
+/// The first of the grounds that a second look showed again, about the same GPU; null if none.
+const Finding* confirmed_ground(const Findings& first, const Findings& second);
+/// The jobs whose orphans are behind this finding. While one runs, they are its own business.
+Strings jobs_behind(const Machine& machine, const Finding& finding);
+
+/// Short, and free of any text that a user chose.
+std::string drain_reason(const Finding& finding);
+/// Whether cuwhy drained this node, for a cause that this diagnosis no longer shows in any form.
+bool may_resume(const NodeStatus& node, const Diagnosis& diagnosis);
+
+}  // namespace cuwhy

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "actions/reap_plan.hpp"
+
+namespace cuwhy {
+
+struct Fate {
+    bool ended = false;
+    std::string how;  ///< "ended by SIGTERM", or why it did not
+};
+
+/// Asks Slurm about the jobs involved, except those in `known`, and plans.
+ReapPlan prepare_reap(const Machine& machine, const ReapScope& scope, const ReapPolicy& policy, const Slurm& slurm,
+                      JobStatuses known = {});
+
+/// SIGTERM, the grace period, then SIGKILL, each signal logged. Gives each target's fate by pid.
+std::map<int, Fate> carry_out(const ReapPlan& plan, const ReapPolicy& policy);
+
+}  // namespace cuwhy

@@ -1,0 +1,99 @@
+#include "collect/gres.hpp"
+
+#include <algorithm>
+
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+
+namespace cuwhy {
+namespace {
+
+constexpr std::size_t most_names = 1'000'000;
+
+/// Adds the names of one item of a Slurm list, such as `gpu[01-04,07]`.
+void expand_item(const std::string& done, std::string_view rest, Strings& names) {
+    const auto open = rest.find('[');
+    const auto close = rest.find(']', open);
+    if (close == std::string_view::npos) {
+        names.push_back(done + std::string(rest));
+        return;
+    }
+    for (const auto range : split(rest.substr(open + 1, close - open - 1), ',')) {
+        const auto ends = split(range, '-');
+        const std::uint64_t last = parse_number<unsigned>(ends.back()).value_or(0);
+        for (std::uint64_t number = parse_number<unsigned>(ends.front()).value_or(1);
+             number <= last && names.size() < most_names; ++number) {
+            expand_item(formatted("{}{}{:0{}}", done, rest.substr(0, open), number, ends.front().size()),
+                        rest.substr(close + 1), names);
+        }
+    }
+}
+
+Strings expand(std::string_view list) {
+    Strings names;
+    std::size_t start = 0;
+    bool in_brackets = false;
+    for (std::size_t at = 0; at <= list.size(); ++at) {
+        if (at == list.size() || (list[at] == ',' && !in_brackets)) {
+            expand_item("", list.substr(start, at - start), names);
+            start = at + 1;
+        } else if (list[at] == '[' || list[at] == ']') {
+            in_brackets = list[at] == '[';
+        }
+    }
+    return names;
+}
+
+Variables line_settings(std::string_view line) {
+    Variables settings;
+    for (const auto word : words(line.substr(0, line.find('#')))) {
+        const auto equals = word.find('=');
+        settings.values[lowercase(word.substr(0, equals))] =
+            equals == std::string_view::npos ? "" : word.substr(equals + 1);
+    }
+    return settings;
+}
+
+}  // namespace
+
+std::optional<SlurmNumbering> parse_gres(std::string_view text, std::string_view node) {
+    constexpr std::string_view stem = "nvidia";
+    SlurmNumbering numbering;
+    std::string detection;
+    std::string nodes_own_detection;
+    for (const auto line : split(text, '\n')) {
+        const Variables settings = line_settings(line);
+        if (settings.has("include") || settings.has("\\")) numbering.uncertain = true;
+        if (settings.has("nodename") && !holds(expand(settings.get("nodename")), node)) continue;
+        if (settings.has("autodetect"))
+            (settings.has("nodename") ? nodes_own_detection : detection) = lowercase(settings.get("autodetect"));
+        if (lowercase(settings.get("name")) != "gpu") continue;
+        if (settings.has("multiplefiles")) numbering.uncertain = true;
+        for (const auto& file : settings.has("file") ? expand(settings.get("file")) : Strings{}) {
+            const std::string name = file_name(file);
+            const auto minor = name.starts_with(stem) ? parse_number<unsigned>(name.substr(stem.size())) : std::nullopt;
+            if (!minor) return std::nullopt;
+            numbering.minors.push_back(*minor);
+        }
+    }
+    if (!nodes_own_detection.empty()) detection = nodes_own_detection;
+    numbering.pci_order = detection == "nvml";
+    // Whether Slurm keeps the order of the lines or sorts them is not documented.
+    if (!numbering.pci_order && !std::ranges::is_sorted(numbering.minors)) numbering.uncertain = true;
+    if (!numbering.uncertain && numbering.minors.empty() && detection != "nvml" && detection != "nvidia")
+        return std::nullopt;
+    return numbering;
+}
+
+std::optional<SlurmNumbering> collect_slurm_numbering(const FileTree& tree, const Variables& variables,
+                                                      const std::string& host) {
+    Strings folders{"/etc/slurm", "/run/slurm/conf", "/etc/slurm-llnl"};
+    if (variables.has("SLURM_CONF")) folders = {parent_folder(variables.get("SLURM_CONF"))};
+    const std::string node = variables.find("SLURMD_NODENAME").value_or(host.substr(0, host.find('.')));
+    for (const auto& folder : folders) {
+        if (const auto text = tree.read(join_path(folder, "gres.conf"))) return parse_gres(*text, node);
+    }
+    return std::nullopt;
+}
+
+}  // namespace cuwhy
