@@ -6,6 +6,7 @@ CMAKE_FLAGS ?=
 
 BUILD_PACKAGES = g++ cmake ninja-build libcli11-dev libexpected-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev
 TEST_PACKAGES = bubblewrap libgtest-dev python3-pytest python3-pytest-xdist
+INTEGRATION_PACKAGES = iproute2 munge slurm-client slurmctld slurmd
 LINT_PACKAGES = clang-format-19 clang-tidy-19 shellcheck python3-venv
 
 .PHONY: all run install build-tests test test-integration test-sanitize test-gpu gpu-fixtures bench bench-gpu tools lint format docs clean
@@ -31,12 +32,21 @@ test: build-tests
 	build/bin/unit_tests --gtest_brief=1
 	$(PYTHON) -m pytest -q -n auto tests/e2e
 
+# Installing Slurm's packages can start its services, so this is apart from `make test`. It needs root.
+test-integration: build-tests
+	@scripts/install-packages $(INTEGRATION_PACKAGES)
+	$(PYTHON) -m pytest -q tests/integration
+
 test-sanitize:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
 	@cmake --build build/sanitize
 	build/sanitize/bin/unit_tests --gtest_brief=1
 	CUWHY_BUILD=build/sanitize $(PYTHON) -m pytest -q -n auto tests/e2e
+
+bench: build-tests
+	@scripts/install-packages psmisc
+	@for benchmark in bench/cpu_*.py; do $(PYTHON) $$benchmark || exit; done
 
 # These two use build/bin as it is, so that it can be built on another machine.
 test-gpu:

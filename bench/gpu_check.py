@@ -1,6 +1,7 @@
 """`cuwhy check` on a real GPU, against its baselines."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -9,10 +10,13 @@ from pathlib import Path
 from timing import BUILD, CUWHY, Command, medians, print_ratio
 
 FLOOR = str(BUILD / "bin" / "floor")
+NO_WHEELS = {"VIRTUAL_ENV": "", "CONDA_PREFIX": "", "CUDA_HOME": ""}
 
 
 def libcufile_found() -> str | None:
-    snapshot = json.loads(subprocess.check_output([CUWHY, "snapshot", "--passive", "--unmasked"]))
+    snapshot = json.loads(
+        subprocess.check_output([CUWHY, "snapshot", "--passive", "--unmasked"], env={**os.environ, **NO_WHEELS})
+    )
     files = snapshot["libraries"]["cufile"]["files"]
     return str(files[0]["path"]) if files else None
 
@@ -27,7 +31,7 @@ def main() -> None:
     found = libcufile_found()
     cufile = found or next(map(str, Path(sys.prefix).glob("lib/*/site-packages/nvidia/*/lib/libcufile.so.0")), None)
     if not found:
-        commands["check"] = Command([CUWHY])
+        commands["check"] = Command([CUWHY], NO_WHEELS)
     with tempfile.TemporaryDirectory() as scratch:
         if cufile:
             commands["libcufile alone"] = Command([FLOOR, cufile], {"CUFILE_LOGFILE_PATH": f"{scratch}/cufile.log"})

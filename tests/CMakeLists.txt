@@ -14,3 +14,7 @@ foreach(header cuda nvml)
         target_include_directories(unit_tests SYSTEM PRIVATE ${${header}_header_folder})
     endif()
 endforeach()
+
+add_executable(holder programs/holder.cpp)
+target_include_directories(holder PRIVATE ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(holder PRIVATE ${CMAKE_DL_LIBS})

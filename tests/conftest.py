@@ -1,3 +1,4 @@
 import pytest
 
 pytest.register_assert_rewrite("support")
+pytest_plugins = ["support.fixtures"]

@@ -118,3 +118,8 @@ def test_host_memory_kills(node):
     node.check().quiet(["host-oom-killed"])
     node.fault("cuDevicePrimaryCtxRetain", "kill")
     node.check().only("host-oom-killed", saying=["2 processes", "limits.memory"])
+
+
+def test_a_shell_adopted_into_a_confined_job(node):
+    node.healthy(Gpu(0), Gpu(1)).in_slurm_job().deny(errno.EPERM, "nvidia0")
+    node.check(CUDA_VISIBLE_DEVICES="0", LOCAL_RANK="1").quiet()

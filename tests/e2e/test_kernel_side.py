@@ -147,3 +147,18 @@ def test_error_999_with_a_sound_uvm_node_is_not_blamed_on_it(node):
     node.mounts += ["--dev-bind", "/dev/full", "/dev/nvidia-uvm"]
     node.write_proc("devices", "Character devices:\n  1 nvidia-uvm\n")
     node.check().only("cuda-error-unexplained", saying="999 (CUDA_ERROR_UNKNOWN)")
+
+
+def test_one_gpu_of_two_does_not_start(node):
+    node.healthy(Gpu(0), Gpu(1)).deny(errno.EIO, "nvidia1")
+    node.check().only("driver-not-loaded", "warning", saying="/dev/nvidia1 does not start")
+
+
+def test_one_gpu_of_two_has_no_driver(node):
+    node.add_pci(Gpu(0), Gpu(1, bound_to="")).load_module().make_nodes(node.gpus[:1]).install_driver()
+    node.check().only("driver-not-loaded", "warning", saying=node.gpus[1].address)
+
+
+def test_an_old_display_card_without_a_driver_is_only_a_note(node):
+    node.add_pci(Gpu(0), Gpu(1, device_id=0x128B, bound_to="")).load_module().make_nodes(node.gpus[:1]).install_driver()
+    node.check().quiet(["driver-not-loaded"])

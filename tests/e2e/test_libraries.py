@@ -146,7 +146,7 @@ def test_libraries_updated_under_a_running_module(node, mode):
 
 
 def test_library_not_installed(node):
-    gpu_without_libraries(node).check().only("driver-library-missing", saying="not installed")
+    gpu_without_libraries(node).check().only("driver-library-missing", saying="is missing")
 
 
 def test_library_without_its_link(node):
@@ -209,3 +209,38 @@ class TestImageWithoutGpu:
     def test_link_into_a_folder_that_is_mounted_later(self, node):
         node.link(f"{SYSTEM_LIBS}/libcuda.so.1", "/usr/local/nvidia/lib64/libcuda.so.1")
         self.check(node).quiet()
+
+
+def test_the_fix_drops_every_bad_folder_on_the_path(node):
+    stubs = node.healthy().install_stubs()
+    node.link("/opt/alias", stubs)
+    outcome = node.check(LD_LIBRARY_PATH=f"{stubs}:/opt/alias:{node.install_compat()}:/b")
+    outcome.only("driver-stub-loaded", saying="export LD_LIBRARY_PATH=/b")
+
+
+def test_the_fix_keeps_a_folder_that_programs_need(node):
+    node.healthy().install_stubs(SITE)
+    node.library(f"{SITE}/libcudart.so.13", "cudart")
+    node.check(LD_LIBRARY_PATH=SITE).only("driver-stub-loaded", saying=f"rm {SITE}/libcuda.so.1")
+
+
+def test_unreadable_library(node):
+    node.healthy().path(f"{SYSTEM_LIBS}/libcuda.so.1").chmod(0)
+    node.check().only("driver-library-missing", saying="chmod a+r")
+
+
+def test_empty_nvml(node):
+    node.healthy().write(f"{SYSTEM_LIBS}/libnvidia-ml.so.1")
+    node.check().only("driver-library-missing", "warning", saying="the only libnvidia-ml.so.1 is an empty file")
+
+
+def test_an_image_built_on_a_host_with_a_gpu(node):
+    node.add_pci(Gpu(0)).load_module().in_docker()
+    node.check("--ignore", "no-gpu,container-no-gpu").quiet()
+    node.write(f"{SYSTEM_LIBS}/libcuda.so.1")
+    node.check("--ignore", "no-gpu,container-no-gpu").only("driver-library-missing")
+
+
+def test_an_older_runtime_does_not_excuse_the_images_own(node):
+    node.healthy(release="535.104.05").in_docker().library(f"{SITE}/libcudart.so.11.0", "cudart")
+    node.check(LD_LIBRARY_PATH=SITE, CUDA_VERSION="13.0.1").only("driver-too-old")

@@ -184,3 +184,18 @@ class TestAsRoot:
         outcome = node.cuwhy("--json", real_root=True, LD_LIBRARY_PATH="/opt/lib")
         assert (outcome.code, outcome.problems) == (3, [])
         assert "gave up root" in outcome.unchecked["CUDA"]
+
+
+def test_libcufile_from_a_wheel_is_probed(node):
+    node.healthy().library("/venv/lib/python3.12/site-packages/nvidia/cufile/lib/libcufile.so.0", "cufile")
+    node.fault("cuFileDriverOpen", "abort")
+    node.check(VIRTUAL_ENV="/venv").only("gds-abort", "warning")
+
+
+def test_passive_does_not_call_a_failing_nvml_healthy(node):
+    node.healthy().fault("nvmlInit", 999)
+    outcome = node.check("--passive")
+    assert (outcome.code, outcome.unchecked) == (
+        3,
+        {"GPU memory and modes": "nvmlInit returned 999 (NVML_ERROR_UNKNOWN)"},
+    )

@@ -174,8 +174,8 @@ SIM_EXPORT int cuDevicePrimaryCtxRetain(void** context, int device) {
     constexpr std::uint64_t context_bytes = std::uint64_t{520} << 20U;
     const sim::Gpu& gpu = device_at(device).gpu;
     if (const int code = sim::fault("cuDevicePrimaryCtxRetain", gpu.index)) return code;
-    if (gpu.compute_mode == 2 || (gpu.compute_mode == 3 && sim::used_bytes(gpu) > 0)) return 46;
-    sim::open_context(gpu, context_bytes);
+    if (gpu.compute_mode == 2 || (gpu.compute_mode == 3 && sim::used_bytes(gpu, gpu.uuid) > 0)) return 46;
+    sim::open_context(gpu, device_at(device).uuid, context_bytes);
     state().current = gpu.index;
     *context = &state();
     return 0;

@@ -117,12 +117,12 @@ int fault(const std::string& call, int gpu) {
     return std::stoi(action);
 }
 
-void open_context(const Gpu& gpu, std::uint64_t bytes) {
+void open_context(const Gpu& gpu, const std::string& uuid, std::uint64_t bytes) {
     std::ofstream("/sim/state/contexts.log", std::ios::app) << gpu.index << "\n";
     std::string path = "/sim/state/context-" + std::to_string(gpu.index) + "-XXXXXX";
     const int record = mkostemp(path.data(), O_CLOEXEC);
     std::filesystem::permissions(path, std::filesystem::perms::others_read, std::filesystem::perm_options::add);
-    dprintf(record, "%d %s %s\n", getpid(), std::to_string(bytes).c_str(), pid_namespace().c_str());
+    dprintf(record, "%d %s %s %s\n", getpid(), std::to_string(bytes).c_str(), pid_namespace().c_str(), uuid.c_str());
     flock(record, LOCK_EX);
     if (number("without_nodes") != 0) return;
     map_node("/dev/nvidiactl");
@@ -141,16 +141,20 @@ std::vector<Context> live_contexts(const Gpu& gpu) {
         if (!held) continue;
         Context context;
         std::string creators_namespace;
-        std::ifstream(entry.path()) >> context.pid >> context.bytes >> creators_namespace;
+        std::ifstream(entry.path()) >> context.pid >> context.bytes >> creators_namespace >> context.uuid;
         context.same_pid_namespace = creators_namespace == pid_namespace();
         contexts.push_back(context);
     }
     return contexts;
 }
 
-std::uint64_t used_bytes(const Gpu& gpu) {
-    std::uint64_t used = gpu.ownerless;
-    for (const auto& context : live_contexts(gpu)) used += context.bytes;
+std::uint64_t used_bytes(const Gpu& gpu, const std::string& uuid) {
+    std::error_code none_yet;
+    const std::uint64_t looks = std::filesystem::file_size("/sim/state/looks", none_yet);
+    const std::uint64_t released =
+        none_yet ? 0 : looks * static_cast<std::uint64_t>(number("released_mib_per_look")) << 20U;
+    std::uint64_t used = gpu.ownerless - std::min(gpu.ownerless, released);
+    for (const auto& context : live_contexts(gpu)) used += uuid == gpu.uuid || uuid == context.uuid ? context.bytes : 0;
     return used;
 }
 

@@ -26,6 +26,7 @@ struct Context {
     int pid = 0;
     std::uint64_t bytes = 0;
     bool same_pid_namespace = true;
+    std::string uuid;  ///< of the GPU or its MIG instance
 };
 
 std::string setting(const std::string& key);
@@ -41,9 +42,10 @@ std::string own_release();
 int fault(const std::string& call, int gpu = -1);
 
 /// Holds the GPU as the real driver does: until the last process that inherited the descriptors is gone.
-void open_context(const Gpu& gpu, std::uint64_t bytes);
+void open_context(const Gpu& gpu, const std::string& uuid, std::uint64_t bytes);
 std::vector<Context> live_contexts(const Gpu& gpu);
-std::uint64_t used_bytes(const Gpu& gpu);
+/// On the whole GPU or on one of its instances.
+std::uint64_t used_bytes(const Gpu& gpu, const std::string& uuid);
 
 void copy_text(char* to, std::size_t room, const std::string& text);
 

@@ -3,6 +3,8 @@
 
 #include <cerrno>
 #include <deque>
+#include <fstream>
+#include <utility>
 
 #include "exported.hpp"
 #include "machine.hpp"
@@ -27,6 +29,23 @@ void hold_node(const std::string& path) {
     open(path.c_str(), O_RDWR | O_CLOEXEC);
 }
 
+/// Like the real one, it lists a context under its creator, dead or alive, if that is of the caller's PID namespace.
+template <typename Record>
+int list_processes(const Handle& device, unsigned* count, Record* records) {
+    auto contexts = sim::live_contexts(device.gpu);
+    std::erase_if(contexts, [&](const sim::Context& context) {
+        return context.uuid != device.uuid || (!context.same_pid_namespace && sim::number("lists_host_pids") == 0);
+    });
+    const unsigned room = std::exchange(*count, static_cast<unsigned>(contexts.size()));
+    if (contexts.size() > room) return 7;
+    for (const auto& context : contexts) {
+        *records = {};
+        records->pid = static_cast<unsigned>(context.pid);
+        records++->bytes = context.bytes;
+    }
+    return 0;
+}
+
 }  // namespace
 
 SIM_EXPORT int nvmlInit_v2() {
@@ -35,6 +54,7 @@ SIM_EXPORT int nvmlInit_v2() {
     if (error == EACCES) return 4;
     if (error == EPERM) return 999;
     if (error != 0 || sim::setting("module").empty()) return 9;
+    std::ofstream("/sim/state/looks", std::ios::app).put('x');
     hold_node("/dev/nvidiactl");
     hold_node("/dev/nvidia-uvm");
     return sim::own_release() == sim::setting("module") ? 0 : 18;
@@ -80,7 +100,7 @@ SIM_EXPORT int nvmlDeviceGetMinorNumber(const Handle* device, unsigned* minor) {
 }
 
 SIM_EXPORT int nvmlDeviceGetMemoryInfo(const Handle* device, nvml::Memory* memory) {
-    const std::uint64_t used = device->gpu.reserved + sim::used_bytes(device->gpu);
+    const std::uint64_t used = device->gpu.reserved + sim::used_bytes(device->gpu, device->uuid);
     *memory = {device->gpu.total, device->gpu.total - used, used};
     return 0;
 }
@@ -90,7 +110,22 @@ SIM_EXPORT int nvmlDeviceGetComputeMode(const Handle* device, int* mode) {
     return 0;
 }
 
+SIM_EXPORT int nvmlDeviceGetComputeRunningProcesses(const Handle* device, unsigned* count,
+                                                    nvml::OldProcessInfo* records) {
+    return list_processes(*device, count, records);
+}
+
+SIM_EXPORT int nvmlDeviceGetGraphicsRunningProcesses(const Handle* /*device*/, unsigned* count, void* /*records*/) {
+    *count = 0;
+    return 0;
+}
+
 #ifndef SIM_OLD
+SIM_EXPORT int nvmlDeviceGetComputeRunningProcesses_v2(const Handle* device, unsigned* count,
+                                                       nvml::ProcessInfo* records) {
+    return list_processes(*device, count, records);
+}
+
 SIM_EXPORT int nvmlDeviceGetPciInfo_v3(const Handle* device, nvml::PciInfo* pci) {
     return nvmlDeviceGetPciInfo_v2(device, pci);
 }
@@ -99,7 +134,7 @@ SIM_EXPORT int nvmlDeviceGetMemoryInfo_v2(const Handle* device, nvml::MemoryV2* 
     if (memory->version != 0x02000028) return 25;
     memory->total = device->gpu.total;
     memory->reserved = device->gpu.reserved;
-    memory->used = sim::used_bytes(device->gpu);
+    memory->used = sim::used_bytes(device->gpu, device->uuid);
     memory->free = memory->total - memory->reserved - memory->used;
     return 0;
 }

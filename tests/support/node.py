@@ -38,10 +38,8 @@ class Gpu:
 
 
 @functools.cache
-def needed_libraries():
-    listing = subprocess.run(
-        ["ldd", CUWHY, BUILD / "sim" / "cuda.so"], capture_output=True, text=True, check=True, env={"PATH": os.defpath}
-    )
+def libraries_of(*programs):
+    listing = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=True, env={"PATH": os.defpath})
     return sorted(set(re.findall(r"(/\S+) \(0x", listing.stdout)))
 
 
@@ -56,6 +54,7 @@ class Node:
         self.gpus = []
         self.mounts = []
         self.shm_mib = 1024
+        self.own_pid_namespace = False
         for name in ["dev", "sys/bus/pci/devices", "sys/module", "sim/state", "work", "tmp", "home/alice"]:
             self.folder(name)
         self.path("sim/state").chmod(0o1777)
@@ -208,16 +207,23 @@ class Node:
 
     def proc_mounts(self):
         names = ["driver", "devices", "cpuinfo", "version", "sys/kernel/osrelease"]
-        return [word for name in names for word in ["--ro-bind", self.proc / name, f"/proc/{name}"]]
+        if self.own_pid_namespace:
+            mounts = ["--unshare-pid", "--proc", "/proc"]
+        else:
+            mounts = ["--bind", "/proc", "/proc"]
+            names += [
+                f"{path.name}/cgroup" for path in self.proc.glob("[0-9]*") if os.path.exists(f"/proc/{path.name}")
+            ]
+        return mounts + [word for name in names for word in ["--ro-bind", self.proc / name, f"/proc/{name}"]]
 
     def sandbox(self, real_root=False, env=None):
         """The start of a command line that runs a program on this machine, by default as the user alice."""
         self.describe_driver()
-        command = ["bwrap", "--bind", self.root, "/", "--bind", "/proc", "/proc", *self.proc_mounts()]
+        command = ["bwrap", "--bind", self.root, "/", *self.proc_mounts()]
         command += [] if real_root else ["--unshare-user", "--uid", "1000", "--gid", "1000"]
         command += ["--unshare-cgroup-try", "--unshare-uts", "--hostname", "gpu017", "--chdir", "/work"]
         command += ["--dev-bind", "/dev/null", "/dev/null", "--size", self.shm_mib << 20, "--tmpfs", "/dev/shm"]
-        for library in needed_libraries():
+        for library in libraries_of(CUWHY, BUILD / "sim" / "cuda.so"):
             self.folder(os.path.dirname(library))  # bubblewrap would make it private
             command += ["--ro-bind", library, library]
         command += ["--ro-bind", BUILD / "bin", "/opt/bin", *self.mounts, "--clearenv"]

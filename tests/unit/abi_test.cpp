@@ -76,6 +76,12 @@ TEST(Abi, NvmlFunctions) {
     EXPECT_SYMBOL(nvml::most_mig_devices, nvmlDeviceGetMaxMigDeviceCount);
     EXPECT_SYMBOL(nvml::mig_device_by_index, nvmlDeviceGetMigDeviceHandleByIndex);
     EXPECT_SYMBOL(nvml::fabric_info, nvmlDeviceGetGpuFabricInfo);
+    EXPECT_SYMBOL(nvml::virtualization_mode, nvmlDeviceGetVirtualizationMode);
+    EXPECT_SYMBOL(nvml::compute_processes, nvmlDeviceGetComputeRunningProcesses_v2);
+    EXPECT_SYMBOL(nvml::graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v2);
+    EXPECT_SYMBOL(nvml::mps_processes, nvmlDeviceGetMPSComputeRunningProcesses_v2);
+    EXPECT_SYMBOL(nvml::compute_processes_old, nvmlDeviceGetComputeRunningProcesses);
+    EXPECT_SYMBOL(nvml::graphics_processes_old, nvmlDeviceGetGraphicsRunningProcesses);
 }
 
 TEST(Abi, Layouts) {
@@ -116,6 +122,9 @@ TEST(Abi, Constants) {
         {nvml::function_not_found, NVML_ERROR_FUNCTION_NOT_FOUND},
         {nvml::operating_system, NVML_ERROR_OPERATING_SYSTEM},
         {nvml::version_mismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH},
+        {nvml::insufficient_size, NVML_ERROR_INSUFFICIENT_SIZE},
+        {nvml::virtual_gpu_guest, NVML_GPU_VIRTUALIZATION_MODE_VGPU},
+        {nvml::virtual_gpu_host, NVML_GPU_VIRTUALIZATION_MODE_HOST_VGPU},
         {nvml::fabric_not_started, NVML_GPU_FABRIC_STATE_NOT_STARTED},
         {nvml::fabric_in_progress, NVML_GPU_FABRIC_STATE_IN_PROGRESS},
     });

@@ -3,6 +3,7 @@
 #include "base/mapped_file.hpp"
 #include "base/ranges.hpp"
 #include "collect/cgroup.hpp"
+#include "collect/gres.hpp"
 #include "elf/elf_file.hpp"
 #include "elf/loader_cache.hpp"
 #include "nvidia/versions.hpp"
@@ -42,6 +43,32 @@ TEST(Cgroup, FindsTheSlurmJobInEachLayout) {
               "sEKNKTV3WPV500");
     EXPECT_EQ(read_membership("0::/system.slice/slurmstepd.scope/system").slurm_job, "");
     EXPECT_EQ(read_membership("0::/user.slice/job_42").slurm_job, "");
+}
+
+TEST(Cgroup, FindsContainersAndPods) {
+    const std::string id(64, 'a');
+    const std::string pod = "0a1b2c3d-1111-2222-3333-444455556666";
+    EXPECT_EQ(read_membership("0::/docker/" + id).container, id);
+    EXPECT_EQ(read_membership("0::/system.slice/docker-" + id + ".scope").runtime, "docker");
+    EXPECT_EQ(read_membership("0::/machine.slice/libpod-" + id + ".scope/container").runtime, "podman");
+    EXPECT_EQ(read_membership("0::/machine.slice/libpod-conmon-" + id + ".scope").container, "");
+    const auto in_pod = read_membership(
+        "0::/kubepods.slice/kubepods-pod0a1b2c3d_1111_2222_3333_444455556666.slice/cri-containerd-" + id + ".scope");
+    EXPECT_EQ(in_pod.pod, pod);
+    EXPECT_EQ(in_pod.container, id);
+    EXPECT_EQ(read_membership("0::/user.slice/user@1000.service/slurm/job_42").slurm_job, "");
+}
+
+TEST(Gres, ReadsThisNodesFilesAndDetection) {
+    const auto files = parse_gres(
+        "# GPUs\nNodeName=a[01-03,07],b Name=gpu Type=h100 File=/dev/nvidia[2-3]\nName=gpu file=/dev/nvidia5\n", "a07");
+    EXPECT_EQ(files.value_or(SlurmNumbering{}).minors, (std::vector<unsigned>{2, 3, 5}));
+    EXPECT_TRUE(parse_gres("AutoDetect=nvml\r\n", "a").value_or(SlurmNumbering{}).pci_order);
+    EXPECT_FALSE(parse_gres("NodeName=a AutoDetect=off\nAutoDetect=nvml", "a"));
+    EXPECT_FALSE(parse_gres("NodeName=b Name=gpu File=/dev/nvidia0", "a"));
+    EXPECT_TRUE(parse_gres("Include other.conf", "a").value_or(SlurmNumbering{}).uncertain);
+    EXPECT_TRUE(parse_gres("Name=gpu File=/dev/nvidia[1,0]", "a").value_or(SlurmNumbering{}).uncertain);
+    EXPECT_FALSE(parse_gres("Name=gpu File=/dev/dri/card0", "a"));
 }
 
 TEST(Versions, FollowMinorVersionCompatibilityFromCuda11) {

@@ -19,7 +19,9 @@ TEST(Snapshot, KeepsKnownFailedAndUncollectedApart) {
 
 Machine visited_by(const std::string& user, const std::string& home, const std::string& path) {
     Machine machine;
-    machine.visit = {.time = "", .host = "gpu017.example.org", .user = user, .home = home, .root = ""};
+    machine.visit.host = "gpu017.example.org";
+    machine.visit.user = user;
+    machine.visit.home = home;
     machine.variables.values["LD_LIBRARY_PATH"] = path;
     return masked(machine);
 }
@@ -36,6 +38,13 @@ TEST(Mask, GivesOneNameOnePseudonymAndSparesLongerWords) {
 TEST(Mask, LeavesAUserCalledNvidiaSoThatPathsKeepTheirMeaning) {
     EXPECT_EQ(visited_by("nvidia", "/home/nvidia", "/usr/local/nvidia/lib64").variables.get("LD_LIBRARY_PATH"),
               "/usr/local/nvidia/lib64");
+}
+
+TEST(Mask, FindsNamesThatThePasswordFileDoesNotHave) {
+    const std::string path =
+        visited_by("", "/users/jsmith", "/scratch/jsmith:/home/12345678:/mnt/c/Users/John Smith/lib")
+            .variables.get("LD_LIBRARY_PATH");
+    for (const char* name : {"jsmith", "12345678", "Smith"}) EXPECT_FALSE(contains(path, name)) << path;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from support.node import Node
 from support.outcome import run
+from support.site import Site
 
 
 @functools.cache
@@ -27,3 +28,11 @@ def node(tmp_path):
 def as_root():
     if os.geteuid() != 0:
         pytest.skip("needs real root")
+
+
+@pytest.fixture
+def site(node, as_root):
+    if os.readlink("/proc/self/ns/pid") != "pid:[4026531836]":
+        pytest.skip("needs the host's PID namespace")
+    with Site(node) as running:
+        yield running

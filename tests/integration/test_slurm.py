@@ -1,0 +1,138 @@
+"""Founding failure 5 under real Slurm: leftovers on exclusive GPUs give later jobs error 46."""
+
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.cluster import Cluster
+from support.holders import alive, wait_until
+from support.node import EXCLUSIVE, Gpu
+from support.outcome import BUILD, run
+
+HOLDER = BUILD / "bin" / "holder"
+ENFORCING = '[slurm]\nreap = "gpu"\ndrain = ["gpu-memory-orphaned", "gpu-exclusive-busy"]\nresume = true\n'
+
+WORK = f"{HOLDER} context exit"
+LEAVE_CHILD = f"{HOLDER} context linger detach exit"
+# As the Docker daemon would start it: in its own session, with none of the job's variables, and in another cgroup.
+LEAVE_CONTAINER = f"""
+rm -f ready; mkfifo ready
+env -i CUDA_VISIBLE_DEVICES=$CUDA_VISIBLE_DEVICES /usr/bin/setsid {HOLDER} context linger >ready &
+read pid <ready && echo $pid
+echo 0::/system.slice/docker-{"5" * 64}.scope >cgroup
+mount --bind $PWD/cgroup /proc/$pid/cgroup
+"""
+
+
+@pytest.fixture
+def cluster(site):
+    if not shutil.which("slurmctld", path="/usr/sbin"):
+        pytest.skip("Slurm is not installed: run `make test-integration`")
+    site.node.healthy(Gpu(0, compute_mode=EXCLUSIVE), Gpu(1, compute_mode=EXCLUSIVE))
+    with (
+        tempfile.TemporaryDirectory(prefix="cuwhy-slurm-") as folder,
+        Cluster(site, Path(folder), "Name=gpu File=/dev/nvidia[0-1]\n") as running,
+    ):
+        running.pinned = []
+        yield running
+        for pid, descriptor in running.pinned:
+            if alive(pid):
+                signal.pidfd_send_signal(descriptor, signal.SIGKILL)
+
+
+def start(cluster, script):
+    """Runs a job that prints a pid, and gives the job and that pid."""
+    job = cluster.submit(script)
+    pid = int(wait_until(lambda: cluster.output(job)).split()[0])
+    if alive(pid):
+        cluster.pinned.append((pid, os.pidfd_open(pid)))
+    return job, pid
+
+
+def leave(cluster, script):
+    job, pid = start(cluster, script)
+    assert cluster.finish(job) == 0, cluster.output(job)
+    return pid
+
+
+def work(cluster):
+    return cluster.finish(cluster.submit(WORK))
+
+
+@pytest.mark.parametrize("script", [LEAVE_CHILD, LEAVE_CONTAINER], ids=["child", "container"])
+def test_without_cuwhy_the_next_job_fails(cluster, script):
+    cluster.configure(None)
+    assert work(cluster) == 0
+    leave(cluster, script)
+    assert (work(cluster), cluster.node_state()) == (46, "idle: none")
+
+
+def test_watching_changes_nothing_but_tells_the_user_and_the_log(cluster, site):
+    cluster.configure("")
+    orphan = leave(cluster, LEAVE_CHILD)
+    assert [entry["pid"] for entry in site.logged()[-1]["would_reap"]] == [orphan]
+    job = cluster.submit(WORK)
+    assert (cluster.finish(job), cluster.node_state()) == (46, "idle: none")
+    assert "cuwhy: on n1, 520 MiB on GPU 0 is kept by 1 process" in cluster.output(job)
+
+
+def test_enforcing_frees_the_gpu_and_spares_the_neighbour(cluster, site):
+    cluster.configure(ENFORCING)
+    neighbour, neighbours_pid = start(cluster, f"{HOLDER} context linger")
+    leftovers = []
+    for script in [LEAVE_CHILD, LEAVE_CONTAINER, LEAVE_CHILD]:
+        leftovers.append(leave(cluster, script))
+        assert work(cluster) == 0
+    assert (alive(neighbours_pid), cluster.field(neighbour, "State"), cluster.node_state()) == (
+        True,
+        "RUNNING",
+        "mixed: none",
+    )
+    signals = [event for event in site.logged() if event["event"] == "signal"]
+    assert [(event["pid"], bool(event["job"]), bool(event["container"])) for event in signals] == [
+        (leftovers[0], True, False),
+        (leftovers[1], False, True),
+        (leftovers[2], True, False),
+    ]
+
+
+def test_reap_asks_slurm_whether_the_job_still_runs(cluster):
+    cluster.configure("")
+    job, pid = start(cluster, f"/usr/bin/setsid {HOLDER} context linger; sleep 100")
+
+    def reap():
+        return run([*cluster.on_node(), "/usr/local/bin/cuwhy", "reap", "--job", job, "--yes"], env=cluster.env)
+
+    assert "still runs" in reap().out
+    cluster.slurm("scancel", job)
+    cluster.finish(job)
+    assert alive(pid)
+    assert "the memory came back" in reap().out
+
+
+def test_a_gpu_that_cannot_be_freed_drains_the_node_until_it_is(cluster, site):
+    cluster.configure(ENFORCING + '[reap]\nprotect_commands = ["holder"]')
+    orphan = leave(cluster, LEAVE_CHILD)
+    assert cluster.node_state() == f"drained: cuwhy: gpu-memory-orphaned on {site.node.gpus[0].uuid}"
+
+    def check_health():
+        run([*cluster.on_node(), cluster.folder / "cuwhy-health"], env={**cluster.env, "SLURMD_NODENAME": "n1"})
+        return cluster.node_state()
+
+    assert check_health().startswith("drained")
+    os.kill(orphan, signal.SIGKILL)
+    assert check_health().startswith("idle")
+
+
+def test_a_failed_prolog_requeues_the_job_and_keeps_cuwhys_reason(cluster, site):
+    cluster.configure(None)
+    leave(cluster, LEAVE_CHILD)
+    cluster.configure('[slurm]\ndrain = ["gpu-memory-orphaned"]')
+    job = cluster.submit(WORK)
+    wait_until(lambda: cluster.node_state().startswith("drained") and cluster.field(job, "State") == "PENDING")
+    assert cluster.node_state() == f"drained: cuwhy: gpu-memory-orphaned on {site.node.gpus[0].uuid}"
+    assert "returned 46" not in cluster.output(job)
+    assert "held" not in cluster.field(job, "Reason:60").lower()
