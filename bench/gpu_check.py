@@ -3,49 +3,42 @@
 import json
 import os
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 from timing import BUILD, CUWHY, Command, medians, print_ratio
 
 FLOOR = str(BUILD / "bin" / "floor")
-NO_WHEELS = {"VIRTUAL_ENV": "", "CONDA_PREFIX": "", "CUDA_HOME": ""}
 
 
-def libcufile_found() -> str | None:
-    snapshot = json.loads(
-        subprocess.check_output([CUWHY, "snapshot", "--passive", "--unmasked"], env={**os.environ, **NO_WHEELS})
-    )
+def find_libcufile() -> str | None:
+    snapshot = json.loads(subprocess.check_output([CUWHY, "snapshot", "--passive", "--unmasked"]))
     files = snapshot["libraries"]["cufile"]["files"]
     return str(files[0]["path"]) if files else None
 
 
 def main() -> None:
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
-    commands = {
-        "floor": Command([FLOOR], {"CUDA_CACHE_DISABLE": "1"}),
-        "nvidia-smi": Command(["nvidia-smi"]),
-        "check --passive": Command([CUWHY, "--passive"]),
-    }
-    found = libcufile_found()
-    cufile = found or next(map(str, Path(sys.prefix).glob("lib/*/site-packages/nvidia/*/lib/libcufile.so.0")), None)
-    if not found:
-        commands["check"] = Command([CUWHY], NO_WHEELS)
+    cufile = find_libcufile()
     with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "libcufile.so.0").touch()  # hides the real one
+        hiding_path = ":".join(filter(None, [scratch, os.environ.get("LD_LIBRARY_PATH")]))
+        commands = {
+            "floor": Command([FLOOR], {"CUDA_CACHE_DISABLE": "1"}),
+            "nvidia-smi": Command(["nvidia-smi"]),
+            "check --passive": Command([CUWHY, "--passive"]),
+            "check without libcufile": Command([CUWHY], {"LD_LIBRARY_PATH": hiding_path}),
+        }
         if cufile:
             commands["libcufile alone"] = Command([FLOOR, cufile], {"CUFILE_LOGFILE_PATH": f"{scratch}/cufile.log"})
-            commands["check with libcufile"] = Command([CUWHY], {"CUDA_HOME": str(Path(cufile).parents[1])})
+            commands["check"] = Command([CUWHY])
         times = medians(commands, rounds=7)
 
     print_ratio(times, "check --passive", "nvidia-smi", 1)
-    if not found:
-        print_ratio(times, "check", "floor", 2)
-    if cufile and 1.3 * times["libcufile alone"] > 2 * times["floor"]:
-        print_ratio(times, "check with libcufile", "libcufile alone", 1.3)
-    elif cufile:
-        print_ratio(times, "check with libcufile", "floor", 2)
-        print(f"libcufile alone: {times['libcufile alone']:.3f} s")
+    print_ratio(times, "check without libcufile", "floor", 2)
+    if cufile:
+        cufile_is_slower = 1.3 * times["libcufile alone"] > 2 * times["floor"]
+        print_ratio(times, "check", *(("libcufile alone", 1.3) if cufile_is_slower else ("floor", 2.0)))
 
 
 if __name__ == "__main__":

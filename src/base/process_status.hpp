@@ -18,6 +18,7 @@ struct ProcessStatus {
     unsigned flags = 0;
     int threads = 0;
     std::uint64_t start_ticks = 0;
+    std::uint64_t stack_start = 0;  ///< random at each exec and kept by fork; 0 if it may not be read
 
     /// A zombie whose threads have all ended too.
     [[nodiscard]] bool dead() const { return (state == 'Z' || state == 'X') && threads <= 1; }

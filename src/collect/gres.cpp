@@ -54,10 +54,21 @@ Variables line_settings(std::string_view line) {
     return settings;
 }
 
+/// False if one of the files is not an NVIDIA GPU's.
+bool add_minors(const std::string& files, std::vector<unsigned>& minors) {
+    constexpr std::string_view stem = "nvidia";
+    for (const auto& file : expand(files)) {
+        const std::string name = file_name(file);
+        const auto minor = name.starts_with(stem) ? parse_number<unsigned>(name.substr(stem.size())) : std::nullopt;
+        if (!minor) return false;
+        minors.push_back(*minor);
+    }
+    return true;
+}
+
 }  // namespace
 
 std::optional<SlurmNumbering> parse_gres(std::string_view text, std::string_view node) {
-    constexpr std::string_view stem = "nvidia";
     SlurmNumbering numbering;
     std::string detection;
     std::string nodes_own_detection;
@@ -69,12 +80,7 @@ std::optional<SlurmNumbering> parse_gres(std::string_view text, std::string_view
             (settings.has("nodename") ? nodes_own_detection : detection) = lowercase(settings.get("autodetect"));
         if (lowercase(settings.get("name")) != "gpu") continue;
         if (settings.has("multiplefiles")) numbering.uncertain = true;
-        for (const auto& file : settings.has("file") ? expand(settings.get("file")) : Strings{}) {
-            const std::string name = file_name(file);
-            const auto minor = name.starts_with(stem) ? parse_number<unsigned>(name.substr(stem.size())) : std::nullopt;
-            if (!minor) return std::nullopt;
-            numbering.minors.push_back(*minor);
-        }
+        if (settings.has("file") && !add_minors(settings.get("file"), numbering.minors)) return std::nullopt;
     }
     if (!nodes_own_detection.empty()) detection = nodes_own_detection;
     numbering.pci_order = detection == "nvml";

@@ -112,4 +112,13 @@ Libraries collect_libraries(const FileTree& tree, const elf::LoaderSearch& searc
     return libraries;
 }
 
+void settle_compat(Libraries& libraries, const std::string& driver_version) {
+    for (auto* files : {&libraries.cuda.files, &libraries.cuda_plain.files, &libraries.cuda_releases}) {
+        for (auto& file : *files) {
+            if (!is_in_compat_folder(file) && (driver_version.empty() || file.version == driver_version))
+                file.compat.reset();
+        }
+    }
+}
+
 }  // namespace cuwhy

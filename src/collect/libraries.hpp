@@ -9,4 +9,7 @@ namespace cuwhy {
 
 Libraries collect_libraries(const FileTree& tree, const elf::LoaderSearch& search, const Variables& variables);
 
+/// Outside a compat folder, a libcuda is a compat library only by being of another release than the running driver.
+void settle_compat(Libraries& libraries, const std::string& driver_version);
+
 }  // namespace cuwhy

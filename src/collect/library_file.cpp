@@ -32,13 +32,10 @@ bool is_stub(const elf::File& file) {
     return imports && !holds(*imports, "ioctl") && !holds(*imports, "dlopen") && !holds(*imports, "syscall");
 }
 
-std::optional<CompatSupport> compat_support(const elf::File& file, const std::string& real_path) {
+/// Every recent libcuda has this note, the host's own included.
+std::optional<CompatSupport> compat_note(const elf::File& file) {
     const auto note = file.note(".note.cuda.fwd_compatibility");
-    if (!note) {
-        const auto folders = split(real_path, '/');
-        const bool in_compat_folder = holds(folders, "compat") || holds(folders, "cuda-compat");
-        return in_compat_folder ? std::optional(CompatSupport{}) : std::nullopt;
-    }
+    if (!note) return std::nullopt;
     CompatSupport support;
     const auto body = parse_json(string_at(*note, 0));
     if (!body || !body->is_object()) return support;
@@ -79,11 +76,16 @@ LibraryKind read_contents(const FileTree& tree, LibraryFile& library) {
     if (!file) return LibraryKind::damaged;
     if (is_stub(*file)) return LibraryKind::stub;
     library.fingerprint = fingerprint_of(mapped->bytes());
-    library.compat = compat_support(*file, library.real_path);
+    library.compat = compat_note(*file);
     return LibraryKind::real;
 }
 
 }  // namespace
+
+bool is_in_compat_folder(const LibraryFile& library) {
+    return contains(file_name(parent_folder(library.real_path)), "compat") ||
+           holds(split(library.real_path, '/'), "compat");
+}
 
 LibraryFile examine_library(const FileTree& tree, const std::string& path, SearchRoute route) {
     LibraryFile library;
@@ -103,6 +105,12 @@ LibraryFile examine_library(const FileTree& tree, const std::string& path, Searc
     library.kind = read_contents(tree, library);
     library.version = version_in_name(file_name(library.real_path));
     if (library.version.empty() && library.kind == LibraryKind::real) library.version = version_of_twin(tree, library);
+    if (is_in_compat_folder(library)) {
+        if (library.kind == LibraryKind::real && !library.compat) library.compat.emplace();
+    } else if (library.version.empty() ||
+               tree.exists(join_path(parent_folder(library.real_path), "libnvidia-ml.so." + library.version))) {
+        library.compat.reset();  // the compat package has no NVML
+    }
     return library;
 }
 

@@ -81,6 +81,7 @@ Result<Machine> collect_machine(const CollectOptions& options) {
         schedule.finish(deadline);
     }
 
+    settle_compat(machine.libraries, module_version(machine));
     if (live) machine.limits = collect_limits(*tree);
     if (wants_kernel_log(machine)) machine.kernel.log = collect_kernel_log(*tree);
     return machine;

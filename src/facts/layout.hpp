@@ -336,7 +336,7 @@ void each_field(JobClaim& claim, auto& field) {
 void each_field(NodeUse& use, auto& field) {
     field("minor", use.minor);
     field("open", use.open);
-    field("mapped", use.mapped);
+    field("mappings", use.mappings);
     field("family", use.family);
 }
 
@@ -354,6 +354,7 @@ void each_field(Process& process, auto& field) {
     field("exiting", process.exiting);
     field("forked", process.forked);
     field("maps_uvm", process.maps_uvm);
+    field("control_mappings", process.control_mappings);
     field("nodes", process.nodes);
     field("cgroup", process.cgroup);
     field("claim", process.claim);

@@ -19,7 +19,7 @@ enum class LibraryKind : std::uint8_t {
     unreadable,   ///< the same
 };
 
-/// What a forward-compatibility libcuda says about itself. Older ones say nothing.
+/// What a library of the forward-compatibility package says about itself. Older ones say nothing.
 struct CompatSupport {
     std::string cuda;
     std::vector<int> branches;

@@ -55,8 +55,18 @@ const NodeUse* use_of(const Process& process, const NvmlGpu& gpu) {
     return find_first(process.nodes, [&](const NodeUse& use) { return use.minor == gpu.minor; });
 }
 
-bool maps_any_gpu(const Process& process) {
-    return std::ranges::any_of(process.nodes, &NodeUse::mapped);
+/// cuInit alone maps every visible GPU's node, and the control node once. A context adds some 25 mappings of that.
+bool maps_a_context(const Process& process) {
+    const auto mapped_gpus = std::ranges::count_if(process.nodes, [](const NodeUse& use) { return use.mappings > 0; });
+    return std::cmp_greater(process.control_mappings, (2 * mapped_gpus) + 2);
+}
+
+/// A context also maps its own GPU's node more often than cuInit does.
+bool maps_a_context_on(const Process& process, const NodeUse& use) {
+    const auto fewer = [&](const NodeUse& other) { return other.mappings > 0 && other.mappings < use.mappings; };
+    const auto more = [&](const NodeUse& other) { return other.mappings > use.mappings; };
+    return use.mappings > 0 && maps_a_context(process) &&
+           (std::ranges::any_of(process.nodes, fewer) || std::ranges::none_of(process.nodes, more));
 }
 
 /// With MIG, the instances in sight; the parent also counts those of other jobs.
@@ -102,6 +112,18 @@ private:
         return process.exiting || !process.readable || !gpu_->minor || use_of(process, *gpu_) != nullptr;
     }
 
+    [[nodiscard]] bool is_listed_anywhere(const Process& process) const {
+        return std::ranges::any_of(nvml_gpus(*machine_), [&](const NvmlGpu* gpu) {
+            return std::ranges::any_of(listed_on(*gpu),
+                                       [&](const ListedProcess& listed) { return listed.pid == process.pid; });
+        });
+    }
+
+    /// Whether its mappings are of its own making, and not inherited.
+    [[nodiscard]] bool is_creator(const Process& process) const {
+        return process.maps_uvm || !process.forked || is_listed_anywhere(process);
+    }
+
     void count_listed() {
         std::uint64_t accounted = 0;
         bool countable = gpu_->processes && !gpu_->memory_is_hosts.value_or(false);
@@ -109,6 +131,7 @@ private:
             const Process* process =
                 find_first(scan_->processes, [&](const Process& one) { return one.pid == listed.pid; });
             const bool absent = process == nullptr || !is_living_owner(*process);
+            unplaced_graphics_ = unplaced_graphics_ || (absent && listed.graphics && !on_host_);
             if (absent && on_host_ && scan_->complete && (process != nullptr || scan_->blind_because.empty())) {
                 result_.dead_creators.push_back(listed.pid);
             } else if (!absent || on_host_) {
@@ -132,17 +155,20 @@ private:
         const NodeUse* use = use_of(process, *gpu_);
         if (listed == nullptr && use == nullptr) return;
 
-        const bool mapped = use != nullptr && use->mapped;
-        const bool has_context = listed != nullptr || (mapped && (process.maps_uvm || !process.forked));
+        const bool mapped = use != nullptr && maps_a_context_on(process, *use);
+        // Where NVML's pids are ours, its list is the truth about creators; elsewhere the mappings must do.
+        const bool unlisted_creator = mapped && is_creator(process) && !is_listed_anywhere(process);
+        const bool has_context = listed != nullptr || unlisted_creator;
+        const bool is_heir = mapped && !is_creator(process);
         // CUDA opens every visible GPU: a job on another one is not worth showing here.
-        if (!has_context && !mapped && maps_any_gpu(process)) return;
+        if (!has_context && !is_heir && maps_a_context(process)) return;
 
         Holder holder{&process, HolderState::monitor};
         if (holds(service_names, process.name)) {
             holder.state = HolderState::service;
         } else if (holds(monitor_names, process.name)) {
             holder.state = has_context ? HolderState::service : HolderState::monitor;
-        } else if (has_context || mapped) {
+        } else if (has_context || is_heir) {
             holder.state = has_context ? HolderState::active : HolderState::orphan;
         }
         if (listed != nullptr) {
@@ -160,23 +186,24 @@ private:
 
     void settle_heir(Holder& heir) {
         const Process& process = *heir.process;
-        for (const auto& other : result_.holders) {
-            const bool owns = other.state == HolderState::active || other.state == HolderState::service;
-            if (owns && same_family(process, *other.process)) {
-                heir.state = HolderState::worker;
-                heir.owner = other.process->pid;
-                heir.instance = other.instance;
-                heir.doubt.clear();
+        for (const auto& other : scan_->processes) {
+            const bool owns = !other.dead && is_creator(other);
+            if (owns && same_family(process, other)) {
+                const auto* listed =
+                    find_first(listed_on(*gpu_), [&](const ListedProcess& one) { return one.pid == other.pid; });
+                heir = {&process, HolderState::worker, std::nullopt, other.pid,
+                        listed != nullptr ? listed->instance : ""};
                 return;
             }
-            if (owns && !other.process->readable &&
-                (other.process->uid == process.uid || other.process->pid == process.parent)) {
-                heir.doubt = formatted("it may be a worker of process {}, which cannot be read", other.process->pid);
+            if (owns && !other.readable && (other.uid == process.uid || other.pid == process.parent)) {
+                heir.doubt = formatted("it may be a worker of process {}, which cannot be read", other.pid);
             }
-            if (!on_host_ && other.process->parent == 0 && same_family(process, *other.process)) {
+            if (!on_host_ && other.parent == 0 && same_family(process, other)) {
                 heir.doubt = "it was forked outside this PID namespace, where its owner may live";
             }
         }
+        // A graphics context leaves no mark on its creator but NVML's list.
+        if (unplaced_graphics_) heir.doubt = "it may own a graphics context that NVML lists under another pid";
         if (!scan_->complete) heir.doubt = "the scan of processes did not finish";
         if (!heir.doubt.empty()) {
             heir.state = HolderState::worker;
@@ -221,6 +248,7 @@ private:
     bool on_host_;
     bool excess_ = false;
     bool exiting_ = false;
+    bool unplaced_graphics_ = false;
     Occupancy result_;
 };
 

@@ -26,7 +26,7 @@ struct JobClaim {
 struct NodeUse {
     unsigned minor = 0;
     bool open = false;
-    bool mapped = false;
+    unsigned mappings = 0;
     int family = 0;  ///< equal among processes that share the open file, as after a fork
 };
 
@@ -43,8 +43,9 @@ struct Process {
     bool readable = true;  ///< if not, its nodes are unknown
     bool dead = false;     ///< a zombie with no thread left
     bool exiting = false;
-    bool forked = false;    ///< has not called exec since its fork, so may hold what its parent made
-    bool maps_uvm = false;  ///< only a context's creator does: the mapping is not inherited
+    bool forked = false;            ///< has not called exec since its fork, so may hold what its parent made
+    bool maps_uvm = false;          ///< only a context's creator does: the mapping is not inherited
+    unsigned control_mappings = 0;  ///< of /dev/nvidiactl
     std::vector<NodeUse> nodes;
     Membership cgroup;
     JobClaim claim;

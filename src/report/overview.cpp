@@ -141,8 +141,12 @@ std::vector<Row> details(const Machine& machine) {
         }
     }
     add_library_rows(rows, machine.libraries);
-    for (const auto& [name, value] : machine.variables.values)
-        rows.push_back({"variable", variable_evidence(machine, name).text});
+    for (const auto& [name, value] : machine.variables.values) {
+        // CUDA images list every brand of every branch after the version.
+        rows.push_back({"variable", name == "NVIDIA_REQUIRE_CUDA"
+                                        ? name + "=" + value.substr(0, value.find(' ')) + " ..."
+                                        : variable_evidence(machine, name).text});
+    }
     for (const auto& probe : probe_runs(machine)) {
         rows.push_back(
             {"probe", formatted("{}: {}, {:.2f} s{}", probe.subject, describe_ending(*probe.run), probe.run->seconds,

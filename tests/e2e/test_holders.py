@@ -6,6 +6,7 @@ import subprocess
 import pytest
 from support.holders import actions, alive, states, wait_until
 from support.node import EXCLUSIVE, Gpu
+from support.outcome import run
 
 CONTAINER = "3f2a1b9c0d4e" + "5" * 52
 POD = "0a1b2c3d-1111-2222-3333-444455556666"
@@ -54,6 +55,31 @@ def test_a_monitor_forked_by_a_job_is_no_orphan_and_rules_out_a_leak(site):
     who = site.who()
     assert (who.code, who.problems, states(who)) == (3, [], {logger: "monitor"})
     assert site.reap("--yes").report["plan"] == []
+
+
+def test_a_forked_process_that_only_started_cuda_is_no_orphan(site):
+    site.node.healthy()
+    (idle,) = site.start("become-child", "init")
+    (orphan,) = site.start("context", "fork", "exit")
+    assert states(site.who()) == {idle: "monitor", orphan: "orphan"}
+
+
+def test_a_job_is_not_taken_for_an_orphan_on_another_gpu_that_it_can_see(site):
+    site.node.healthy(Gpu(0), Gpu(1))
+    job, worker = site.start("context", "fork")
+    (orphan,) = site.start("context", "fork", "exit", CUDA_VISIBLE_DEVICES="1,0")
+    who = site.who()
+    assert [states(who, 0), states(who, 1)] == [{job: "active", worker: "worker"}, {orphan: "orphan"}]
+
+
+def test_where_kcmp_is_forbidden(site):
+    site.node.healthy()
+    job, worker = site.start("context", "detach")
+    (orphan,) = site.start("context", "fork", "exit")
+    who = run(
+        [*site.node.sandbox(real_root=True), "/opt/bin/holder", "no-kcmp", "run", "/opt/bin/cuwhy", "who", "--json"]
+    )
+    assert states(who) == {job: "active", worker: "worker", orphan: "orphan"}
 
 
 def test_a_zombie_leader_whose_thread_holds_the_gpu(site):

@@ -108,7 +108,7 @@ def test_stale_library_whose_name_has_no_release(node):
 
 
 def test_driver_baked_into_an_image_wins_the_link(node):
-    node.healthy(release="535.104.05").in_docker().install_library(SYSTEM_LIBS, "libcuda", "cuda")
+    node.healthy(release="470.82.01").in_docker().install_driver()
     node.check().only("driver-library-shadowed", saying="from the image")
 
 
@@ -244,3 +244,9 @@ def test_an_image_built_on_a_host_with_a_gpu(node):
 def test_an_older_runtime_does_not_excuse_the_images_own(node):
     node.healthy(release="535.104.05").in_docker().library(f"{SITE}/libcudart.so.11.0", "cudart")
     node.check(LD_LIBRARY_PATH=SITE, CUDA_VERSION="13.0.1").only("driver-too-old")
+
+
+def test_804_after_an_upgrade_asks_for_a_reboot_and_blames_no_compat_package(node):
+    node.add_pci(Gpu(0, name="NVIDIA GeForce RTX 3060")).load_module("570.86.10").make_nodes().install_driver()
+    node.check().only("driver-version-mismatch", saying=["804", "reboot"])
+    node.check("--passive").only("driver-version-mismatch")

@@ -39,13 +39,15 @@ def holders():
 def bystanders(holders):
     (monitor,) = holders.start([HOLDER, "watch"])
     job, worker = holders.start([HOLDER, "context", "allocate", "detach"])
-    return {monitor: "monitor", job: "active", worker: "worker"}
+    (idle,) = holders.start([HOLDER, "become-child", "init"])
+    return {idle: "monitor", monitor: "monitor", job: "active", worker: "worker"}
 
 
 def assert_named_and_reaped(orphans, bystanders):
     who = cuwhy("who", "--json")
     assert states(who) == {**bystanders, **dict.fromkeys(orphans, "orphan")}, who
     assert who.report["gpus"][0]["unaccounted_bytes"] > 4 << 30
+    assert states(run([HOLDER, "no-kcmp", "run", CUWHY, "who", "--json"])) == states(who)
     assert cuwhy("--json").problems == ["gpu-memory-orphaned"]
     assert actions(cuwhy("reap", "--json")) == dict.fromkeys(orphans, "end")
     reaped = cuwhy("reap", "--yes", "--json")

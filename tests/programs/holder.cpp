@@ -1,5 +1,6 @@
 // Holds a GPU, real or simulated, in the ways that leftovers do. It takes steps as arguments, prints the pids of the
 // processes that remain, and those wait until their standard input closes or they are killed.
+//   init        start CUDA without making a context
 //   context     make a context on CUDA device 0; exits with CUDA's error if it cannot
 //   allocate    take 4 GiB
 //   watch       open every GPU through NVML
@@ -11,14 +12,19 @@
 //   close       close the descriptors, keeping the mappings
 //   stubborn    ignore SIGTERM
 //   linger      wait two minutes instead of for standard input
+//   no-kcmp     forbid that system call, as containers do
 //   run ...     run the rest as a command, in a child, and end when that does
 //   name=NAME   take this name
 #include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -44,7 +50,9 @@ void call(const char* library, cuwhy::nvidia::Symbol<int(Parameters...)> symbol,
 }
 
 void use_gpu(const std::string& step) {
-    if (step == "context") {
+    if (step == "init") {
+        call("libcuda.so.1", cu::init, 0);
+    } else if (step == "context") {
         cu::Handle context = nullptr;
         call("libcuda.so.1", cu::init, 0);
         call("libcuda.so.1", cu::primary_context_retain, &context, 0);
@@ -71,6 +79,26 @@ void use_gpu(const std::string& step) {
     _exit(0);
 }
 
+void detach_grandchild(bool linger) {
+    if (fork() == 0) {
+        if (setsid() > 0 && fork() == 0) remain(linger);
+        _exit(0);
+    }
+    wait(nullptr);
+}
+
+void forbid_kcmp() {
+    auto rules = std::to_array<sock_filter>({
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_kcmp, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    });
+    const sock_fprog filter{rules.size(), rules.data()};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+        _exit(1);
+}
+
 [[noreturn]] void run_command(char** command) {
     if (fork() == 0) execv(command[0], command);
     wait(nullptr);
@@ -85,17 +113,12 @@ int main(int argc, char** argv) {
         const std::string step = argv[at];
         if (step == "run") run_command(argv + at + 1);
         use_gpu(step);
+        if (step == "no-kcmp") forbid_kcmp();
         if (step == "linger") linger = true;
         if (step == "stubborn") std::signal(SIGTERM, SIG_IGN);
         if (step.starts_with("name=")) prctl(PR_SET_NAME, step.c_str() + 5);
         if (step == "fork" && fork() == 0) remain(linger);
-        if (step == "detach") {
-            if (fork() == 0) {
-                if (setsid() > 0 && fork() == 0) remain(linger);
-                _exit(0);
-            }
-            wait(nullptr);
-        }
+        if (step == "detach") detach_grandchild(linger);
         if (step == "exit") _exit(0);
         if (step == "become-child" && fork() != 0) _exit(0);
         for (int descriptor = 3; step == "close" && descriptor < 1024; ++descriptor) close(descriptor);

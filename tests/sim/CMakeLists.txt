@@ -14,7 +14,7 @@ function(add_sim_library name source soname)
 endfunction()
 
 add_sim_library(cuda cuda.cpp libcuda.so.1)
-add_sim_library(cuda_compat cuda.cpp libcuda.so.1 SIM_COMPAT)
+
 add_sim_library(cuda_old cuda.cpp libcuda.so.1 SIM_OLD)
 add_sim_library(nvml nvml.cpp libnvidia-ml.so.1)
 add_sim_library(nvml_old nvml.cpp libnvidia-ml.so.1 SIM_OLD)

@@ -78,8 +78,9 @@ int check_release() {
     const std::string own = sim::own_release();
     const std::string module = sim::setting("module");
     if (own == module || sim::number("without_nodes") != 0) return 0;
-#ifdef SIM_COMPAT
-    if (own > module && std::string("535 550 560 565 570").find(module.substr(0, 3)) != std::string::npos) {
+#ifndef SIM_OLD
+    if (own > module && own.substr(0, 3) != module.substr(0, 3) &&
+        std::string("535 550 560 565 570").find(module.substr(0, 3)) != std::string::npos) {
         return sim::setting("gpu0.name").find("GeForce") == std::string::npos ? 0 : 804;
     }
 #endif
@@ -97,7 +98,7 @@ bool another_copy_started() {
 
 }  // namespace
 
-#ifdef SIM_COMPAT
+#ifndef SIM_OLD
 asm(R"(.pushsection .note.cuda.fwd_compatibility, "a", @note
     .balign 4
     .long 19, 2f - 1f, 0
@@ -117,6 +118,7 @@ SIM_EXPORT int cuInit(unsigned /*flags*/) {
     if (sim::number("uvm_broken") != 0 || sim::try_node("/dev/nvidia-uvm") != 0) return 999;
     if (sim::number("fabric_state") == 2) return 802;
     if (sim::number("without_nodes") == 0 && another_copy_started()) return 304;
+    for (const auto& device : state().devices) sim::attach(device.gpu);
     state().initialised = true;
     return 0;
 }

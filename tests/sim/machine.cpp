@@ -36,8 +36,12 @@ std::string pid_namespace() {
     return std::filesystem::read_symlink("/proc/self/ns/pid", ignored);
 }
 
-void* map_node(const std::string& path) {
-    return mmap(nullptr, 4096, PROT_READ, MAP_SHARED, open(path.c_str(), O_RDWR | O_CLOEXEC), 0);
+/// Gives the last of the mappings.
+void* map_node(const std::string& path, int times) {
+    const int node = open(path.c_str(), O_RDWR | O_CLOEXEC);
+    void* mapping = nullptr;
+    while (times-- > 0) mapping = mmap(nullptr, 4096, PROT_READ, MAP_SHARED, node, 0);
+    return mapping;
 }
 
 /// Stands in for a process that SIGKILL cannot end: it leaves the probe's group and keeps the probe's pipes.
@@ -117,6 +121,11 @@ int fault(const std::string& call, int gpu) {
     return std::stoi(action);
 }
 
+void attach(const Gpu& gpu) {
+    map_node("/dev/nvidiactl", 1);
+    map_node(node_of(gpu), 2);
+}
+
 void open_context(const Gpu& gpu, const std::string& uuid, std::uint64_t bytes) {
     std::ofstream("/sim/state/contexts.log", std::ios::app) << gpu.index << "\n";
     std::string path = "/sim/state/context-" + std::to_string(gpu.index) + "-XXXXXX";
@@ -125,9 +134,9 @@ void open_context(const Gpu& gpu, const std::string& uuid, std::uint64_t bytes) 
     dprintf(record, "%d %s %s %s\n", getpid(), std::to_string(bytes).c_str(), pid_namespace().c_str(), uuid.c_str());
     flock(record, LOCK_EX);
     if (number("without_nodes") != 0) return;
-    map_node("/dev/nvidiactl");
-    map_node(node_of(gpu));
-    madvise(map_node("/dev/nvidia-uvm"), 4096, MADV_DONTFORK);
+    map_node("/dev/nvidiactl", 26);
+    map_node(node_of(gpu), 1);
+    madvise(map_node("/dev/nvidia-uvm", 1), 4096, MADV_DONTFORK);
 }
 
 std::vector<Context> live_contexts(const Gpu& gpu) {

@@ -41,6 +41,8 @@ std::string own_release();
 /// The code that the description wants this call to return, or 0. May instead hang, crash or exit.
 int fault(const std::string& call, int gpu = -1);
 
+/// Maps what the real cuInit maps for each visible GPU.
+void attach(const Gpu& gpu);
 /// Holds the GPU as the real driver does: until the last process that inherited the descriptors is gone.
 void open_context(const Gpu& gpu, const std::string& uuid, std::uint64_t bytes);
 std::vector<Context> live_contexts(const Gpu& gpu);

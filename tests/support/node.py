@@ -145,7 +145,7 @@ class Node:
             self.library(f"{folder}/{name}", "cuda")
 
     def install_compat(self, folder="/usr/local/cuda/compat"):
-        self.install_library(folder, "libcuda", "cuda_compat", "575.57.08")
+        self.install_library(folder, "libcuda", "cuda", "575.57.08")
         return folder
 
     def install_stubs(self, folder="/usr/local/cuda/lib64/stubs"):

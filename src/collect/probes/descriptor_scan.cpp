@@ -84,8 +84,8 @@ NodeFinder::Descriptors NodeFinder::descriptors(const std::string& task) {
     return found;
 }
 
-std::vector<MappedNode> NodeFinder::mappings(const std::string& task) const {
-    std::vector<MappedNode> found;
+std::vector<unsigned> NodeFinder::mappings(const std::string& task) const {
+    std::vector<unsigned> found;
     const std::string maps = FileTree().read(task + "/maps", 256 * mebibyte).value_or("");
     for (const auto line : split(maps, '\n')) {
         if (!contains(line, "s ")) continue;  // the driver's mappings are all shared
@@ -101,7 +101,7 @@ std::vector<MappedNode> NodeFinder::mappings(const std::string& task) const {
             return entry.first == file ||
                    (entry.first.inode == file.inode && node_called(file_name(columns[5])) == entry.second);
         });
-        if (known != nullptr) found.push_back({hex(split(columns[0], '-').front()), known->second});
+        if (known != nullptr) found.push_back(known->second);
     }
     return found;
 }

@@ -28,11 +28,6 @@ struct OpenNode {
     unsigned node;
 };
 
-struct MappedNode {
-    std::uint64_t address;
-    unsigned node;
-};
-
 /// Knows nodes by device number, since a container may have its own, under any name.
 class NodeFinder {
 public:
@@ -45,7 +40,8 @@ public:
     };
     /// `task` is a folder such as /proc/42.
     Descriptors descriptors(const std::string& task);
-    [[nodiscard]] std::vector<MappedNode> mappings(const std::string& task) const;
+    /// The node of each of its mappings of one.
+    [[nodiscard]] std::vector<unsigned> mappings(const std::string& task) const;
 
 private:
     std::optional<unsigned> identify(const struct stat& status);

@@ -22,7 +22,8 @@ struct Sighting {
     int thread = 0;
     std::string folder;
     NodeFinder::Descriptors descriptors;
-    std::vector<MappedNode> mappings;
+    std::vector<unsigned> mappings;
+    std::uint64_t stack_start = 0;
 };
 
 bool is_denied(int error) {
@@ -98,22 +99,21 @@ public:
     }
 
 private:
-    /// A fork keeps both descriptor numbers and addresses. Either sign counts, since calling two processes related
-    /// can only spare one, and containers often forbid kcmp.
+    /// A fork keeps descriptor numbers, so only equal ones need comparing.
     static bool are_related(const Sighting& a, const Sighting& b, unsigned node) {
+        bool compared = false;
         for (const auto& ours : a.descriptors.nodes) {
-            if (ours.node != node) continue;
             const auto same_number = [&](const OpenNode& theirs) {
                 return theirs.descriptor == ours.descriptor && theirs.node == node;
             };
-            if (std::ranges::none_of(b.descriptors.nodes, same_number)) continue;
-            if (syscall(SYS_kcmp, a.thread, b.thread, KCMP_FILE, ours.descriptor, ours.descriptor) == 0) return true;
+            if (ours.node != node || std::ranges::none_of(b.descriptors.nodes, same_number)) continue;
+            const long order = syscall(SYS_kcmp, a.thread, b.thread, KCMP_FILE, ours.descriptor, ours.descriptor);
+            if (order == 0) return true;
+            compared = compared || order > 0;
         }
-        return std::ranges::any_of(a.mappings, [&](const MappedNode& ours) {
-            return ours.node == node && std::ranges::any_of(b.mappings, [&](const MappedNode& theirs) {
-                       return theirs.node == node && theirs.address == ours.address;
-                   });
-        });
+        // Containers often forbid kcmp. Descending from one exec is a wider test, and too wide can only spare a
+        // process.
+        return !compared && a.stack_start == b.stack_start;
     }
 
     std::map<unsigned, std::vector<std::pair<const Sighting*, int>>> members_;
@@ -123,12 +123,13 @@ private:
 void add_node_uses(Process& process, const Sighting& seen, Families& families) {
     std::map<unsigned, NodeUse> uses;
     for (const auto& open : seen.descriptors.nodes) uses[open.node].open = true;
-    for (const auto& mapping : seen.mappings) uses[mapping.node].mapped = true;
-    process.maps_uvm = uses[uvm_node].mapped;
+    for (const unsigned node : seen.mappings) ++uses[node].mappings;
+    process.maps_uvm = uses[uvm_node].mappings > 0;
+    process.control_mappings = uses[control_node].mappings;
     for (auto [node, use] : uses) {
         if (node >= control_node) continue;
         use.minor = node;
-        if (use.mapped) use.family = families.family_of(seen, node);
+        if (use.mappings > 0) use.family = families.family_of(seen, node);
         process.nodes.push_back(use);
     }
 }
@@ -161,14 +162,16 @@ void probe_holders(Reporter<HoldersReport>& reporter, const FileTree& tree, cons
     }
 
     reporter.step("reading mappings");
-    for (auto& seen : sightings) seen.mappings = finder.mappings(seen.folder);
+    for (auto& seen : sightings) {
+        seen.mappings = finder.mappings(seen.folder);
+        seen.stack_start =
+            parse_process_status(files.text(seen.folder + "/stat")).value_or(ProcessStatus{}).stack_start;
+    }
     std::erase_if(sightings, [&](const Sighting& seen) {
         return seen.descriptors.nodes.empty() && seen.mappings.empty() && !holds(probe.listed_pids, seen.pid);
     });
     // A context's creator has all of its family's descriptors, so it is the member to compare with.
-    std::ranges::stable_partition(sightings, [](const Sighting& seen) {
-        return std::ranges::any_of(seen.mappings, [](const MappedNode& mapping) { return mapping.node == uvm_node; });
-    });
+    std::ranges::stable_partition(sightings, [](const Sighting& seen) { return holds(seen.mappings, uvm_node); });
 
     const std::string passwd = tree.text("/etc/passwd");
     const auto uptime = parse_number<std::uint64_t>(split(files.text("/proc/uptime"), '.').front()).value_or(0);

@@ -39,8 +39,8 @@ std::string obstacle(const Machine& machine, const LibraryFile& library, const C
 Findings rule(const Machine& machine) {
     const LibraryFile* library = machine.libraries.cuda.winner();
     if (library == nullptr || cuda_starts(machine) || fits_driver(machine, *library)) return {};
-    if (!library->compat && !cuda_returned(machine, nvidia::cu::compat_not_supported)) return {};
-    const CompatSupport compat = library->compat.value_or(CompatSupport{});
+    if (!library->compat) return {};
+    const CompatSupport& compat = *library->compat;
     const std::string why = obstacle(machine, *library, compat);
     if (why.empty() && !module_version(machine).empty()) return {};
 

@@ -26,7 +26,8 @@ bool is_stale(const Machine& machine, const LibraryLookup& lookup, const Library
     if (&lookup == &libraries.cuda) {
         if (cuda_starts(machine) || is_forward_compat(machine, file)) return false;
         return differs_from_module(machine, file) ||
-               (file.version.empty() && cuda_returned(machine, nvidia::cu::system_driver_mismatch));
+               (file.version.empty() && (cuda_returned(machine, nvidia::cu::system_driver_mismatch) ||
+                                         cuda_returned(machine, nvidia::cu::compat_not_supported)));
     }
     // The JIT library and the second name must go with whichever libcuda is in use, compat or not.
     const bool follows_cuda = cuda != nullptr && file.version == cuda->version;

@@ -25,7 +25,9 @@ Findings skew_among_libraries(const LibraryFile* cuda, const LibraryFile* nvml) 
 Findings rule(const Machine& machine) {
     const LibraryFile* cuda = machine.libraries.cuda.winner();
     const LibraryFile* nvml = machine.libraries.nvml.winner();
-    const bool cuda_refused = cuda_returned(machine, nvidia::cu::system_driver_mismatch);
+    // A newer libcuda tries forward compatibility by itself, and on a desktop GPU fails with that error instead.
+    const bool cuda_refused = cuda_returned(machine, nvidia::cu::system_driver_mismatch) ||
+                              cuda_returned(machine, nvidia::cu::compat_not_supported);
     const bool nvml_refused = nvml_returned(machine, nvidia::nvml::version_mismatch);
     const std::string module = module_version(machine);
     if (module.empty() && !cuda_refused && !nvml_refused) return skew_among_libraries(cuda, nvml);
@@ -60,7 +62,7 @@ Findings rule(const Machine& machine) {
 constexpr Cause causes::driver_version_mismatch{
     .id = "driver-version-mismatch",
     .title = "The driver's libraries and its loaded kernel module are of different releases",
-    .symptoms = "\"Failed to initialize NVML: Driver/library version mismatch\", or error 803.",
+    .symptoms = "\"Failed to initialize NVML: Driver/library version mismatch\", or error 803 or 804.",
     .explanation =
         "Libraries and module must be of exactly one release. A package update replaces the libraries at once, but the "
         "old module stays loaded until a reboot.",
