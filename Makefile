@@ -4,7 +4,8 @@ PYTHON ?= /usr/bin/python3
 GPU_PYTHON ?= python3
 CMAKE_FLAGS ?=
 
-BUILD_PACKAGES = g++ cmake ninja-build libcli11-dev libexpected-dev libfmt-dev libtomlplusplus-dev nlohmann-json3-dev
+BUILD_PACKAGES = g++ cmake ninja-build libcli11-dev libexpected-dev libfmt-dev libpcre2-dev libtomlplusplus-dev \
+	nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES = bubblewrap libgtest-dev python3-pytest python3-pytest-xdist
 INTEGRATION_PACKAGES = iproute2 munge slurm-client slurmctld slurmd
 LINT_PACKAGES = clang-format-19 clang-tidy-19 shellcheck python3-venv
@@ -45,7 +46,7 @@ test-sanitize:
 	CUWHY_BUILD=build/sanitize $(PYTHON) -m pytest -q -n auto tests/e2e
 
 bench: build-tests
-	@scripts/install-packages psmisc
+	@scripts/install-packages psmisc time
 	@for benchmark in bench/cpu_*.py; do $(PYTHON) $$benchmark || exit; done
 
 # These two use build/bin as it is, so that it can be built on another machine.

@@ -3,6 +3,9 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(tl-expected REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
+# Static, so that the program can be copied to a machine that has neither.
+find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
+find_library(ZLIB_ARCHIVE libz.a REQUIRED)
 include(GNUInstallDirs)
 
 # One library for each folder, linked only to the layers that it may use.
@@ -19,10 +22,11 @@ add_layer(nvidia base)
 add_layer(elf base)
 add_layer(facts nvidia)
 add_layer(collect nvidia elf facts)
+add_layer(logs facts)
 add_layer(diagnose nvidia facts)
 add_layer(actions collect diagnose)
 add_layer(report actions)
-add_layer(commands report)
+add_layer(commands report logs)
 
 target_include_directories(cuwhy_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 # Only its headers: base/format.cpp compiles the rest, once.
@@ -31,6 +35,7 @@ target_include_directories(cuwhy_base SYSTEM PUBLIC ${fmt_headers})
 target_compile_definitions(cuwhy_base PUBLIC CUWHY_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
 target_link_libraries(cuwhy_base PUBLIC tl::expected nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 set_source_files_properties(base/format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+target_link_libraries(cuwhy_logs PRIVATE ${PCRE2_ARCHIVE} ${ZLIB_ARCHIVE})
 target_include_directories(cuwhy_commands SYSTEM PRIVATE ${TOML_INCLUDE_DIR})
 target_compile_definitions(cuwhy_commands PRIVATE TOML_EXCEPTIONS=0 TOML_ENABLE_FORMATTERS=0)
 

@@ -37,6 +37,12 @@ Result<Descriptor> open_for_reading(const std::string& path) {
     return file;
 }
 
+Result<Descriptor> open_input(const std::string& path) {
+    auto file = open_for_reading(path);
+    if (file) fcntl(file->get(), F_SETFL, 0);
+    return file;
+}
+
 Result<std::string> read_up_to(int descriptor, std::size_t limit, const std::string& subject) {
     std::string bytes;
     std::array<char, 16384> buffer{};
@@ -52,11 +58,9 @@ Result<std::string> read_up_to(int descriptor, std::size_t limit, const std::str
 Result<std::string> read_input(const std::string& path, std::size_t limit) {
     Descriptor file;
     if (path != "-") {
-        auto opened = open_for_reading(path);
+        auto opened = open_input(path);
         if (!opened) return failure(opened.error());
         file = std::move(*opened);
-        // A pipe with a writer, as from `<(command)`, is waited for; one without reads as empty.
-        fcntl(file.get(), F_SETFL, 0);
     }
     const std::string subject = file ? path : "standard input";
     auto bytes = read_up_to(file ? file.get() : STDIN_FILENO, limit + 1, subject);

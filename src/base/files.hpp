@@ -14,6 +14,9 @@ constexpr std::size_t mebibyte = std::size_t{1} << 20U;
 
 /// Never blocks on a FIFO and never takes a controlling terminal.
 Result<Descriptor> open_for_reading(const std::string& path);
+/// For a file that the user named. A pipe with a writer, as from `<(command)`, is waited for; one without reads as
+/// empty.
+Result<Descriptor> open_input(const std::string& path);
 /// Reads until the end or until `limit` bytes, whichever comes first. Errors name `subject`.
 Result<std::string> read_up_to(int descriptor, std::size_t limit, const std::string& subject);
 /// A whole file that the user named, `-` being standard input. Refuses one larger than `limit`.

@@ -38,6 +38,7 @@ struct Command {
 };
 
 Command check_command();
+Command explain_command();
 Command who_command();
 Command reap_command();
 Command hook_command();

@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "diagnose/finding.hpp"
+#include "facts/log.hpp"
 #include "facts/machine.hpp"
 
 namespace cuwhy {
@@ -17,6 +18,8 @@ struct Cause {
     std::string_view quiet_when;  ///< the near miss that is no fault
     std::string_view explains{};  ///< ids, separated by spaces, of the causes that can follow from this one
     Findings (*on_machine)(const Machine&) = nullptr;
+    Findings (*on_log)(const Log&) = nullptr;  ///< for what takes more than one line to show
+    Owner usual_owner = Owner::admin;
 };
 
 }  // namespace cuwhy

@@ -12,6 +12,10 @@ std::string_view nth(Enum value, Names... names) {
 
 }  // namespace
 
+std::string Evidence::position() const {
+    return line == 0 ? "" : (file.empty() ? "line " : file + ":") + std::to_string(line);
+}
+
 std::string Evidence::one_line() const {
     const auto tab = text.find('\t');
     return tab == std::string::npos ? text : text.substr(0, tab) + ": " + text.substr(tab + 1);
@@ -34,7 +38,7 @@ std::string_view name_of(Verdict verdict) {
 }
 
 std::string_view name_of(Source source) {
-    return nth(source, "file", "environment", "probe", "kernel-log");
+    return nth(source, "file", "environment", "probe", "kernel-log", "log");
 }
 
 }  // namespace cuwhy

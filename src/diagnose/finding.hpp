@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "facts/log.hpp"
 
 namespace cuwhy {
 
@@ -14,7 +15,7 @@ enum class Severity : std::uint8_t { error, warning, note };
 enum class Confidence : std::uint8_t { confirmed, likely, possible };
 enum class Owner : std::uint8_t { user, admin, vendor };
 enum class Verdict : std::uint8_t { error, unknown, warning, ok };
-enum class Source : std::uint8_t { file, environment, probe, kernel_log };
+enum class Source : std::uint8_t { file, environment, probe, kernel_log, log };
 
 std::string_view name_of(Severity severity);
 std::string_view name_of(Confidence confidence);
@@ -24,14 +25,20 @@ std::string_view name_of(Source source);
 
 struct Evidence {
     Source source;
-    std::string text;  ///< a tab in it starts a second column
+    std::string text;        ///< a tab in it starts a second column
+    std::uint64_t line = 0;  ///< for a quotation from a log
+    std::string file{};      ///< where several logs were read
 
     [[nodiscard]] std::string one_line() const;
+    /// "line 12" or "FILE:12"; empty if it is no quotation.
+    [[nodiscard]] std::string position() const;
 };
 
 /// What a finding is about, where that is less than the whole machine.
 struct Subject {
     std::string gpu{};  ///< its UUID, or else its PCI address
+    std::string host{};
+    std::optional<int> rank{};
 
     bool operator==(const Subject&) const = default;
 };
@@ -52,7 +59,9 @@ struct Finding {
     Strings workaround{};  ///< for the user, until the owner acts
     Subject subject{};
     std::vector<Consequence> consequences{};
-    bool stands_alone = false;  ///< true whatever else is wrong, so never folded under another cause
+    bool stands_alone = false;       ///< true whatever else is wrong, so never folded under another cause
+    std::optional<Origin> origin{};  ///< where in the logs it begins
+    std::size_t rarity = 0;          ///< among the possible causes of one symptom, 0 is the most common
 };
 
 using Findings = std::vector<Finding>;

@@ -16,7 +16,10 @@ std::ptrdiff_t position_of(const Finding& finding) {
 
 bool explains(const Finding& root, const Finding& other) {
     const auto cause = find_cause(root.id);
-    const bool same_subject = root.subject == Subject{} || other.subject == Subject{} || root.subject == other.subject;
+    const bool same_subject =
+        root.subject.gpu.empty() || other.subject.gpu.empty() || root.subject.gpu == other.subject.gpu;
+    // One of a log's several possibilities accounts for nothing.
+    if (root.origin && root.confidence == Confidence::possible) return false;
     return cause && !other.stands_alone && root.severity <= other.severity && same_subject &&
            holds(words((*cause)->explains), other.id);
 }
@@ -31,6 +34,7 @@ Findings fold(Findings candidates) {
                                        [&](const Finding& earlier) { return explains(earlier, candidate); });
         if (root != roots.rend()) {
             root->consequences.push_back({candidate.id, candidate.summary});
+            append(root->consequences, std::move(candidate.consequences));
         } else {
             roots.push_back(std::move(candidate));
         }

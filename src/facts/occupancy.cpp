@@ -78,13 +78,10 @@ std::uint64_t used_bytes(const NvmlGpu& gpu) {
     return used;
 }
 
-/// What a healthy GPU uses beyond its processes' shares: page tables, a console, the driver's reserve where it is not
-/// told.
 std::uint64_t allowance(const NvmlGpu& gpu, std::uint64_t accounted) {
-    const bool draws = std::ranges::any_of(listed_on(gpu), &ListedProcess::graphics);
-    const bool reserve_known = gpu.memory && gpu.memory->reserved;
-    const std::uint64_t instances = gpu.mig_instances ? gpu.mig_instances->size() : 0;
-    return ((draws || !reserve_known ? 1024 : 256) + (128 * instances)) * mebibyte + (accounted / 20);
+    const bool may_hide_more =
+        std::ranges::any_of(listed_on(gpu), &ListedProcess::graphics) || !gpu.memory || !gpu.memory->reserved;
+    return memory_allowance(accounted, may_hide_more, gpu.mig_instances ? gpu.mig_instances->size() : 0);
 }
 
 class Join {
@@ -265,6 +262,10 @@ std::vector<const Holder*> Occupancy::in_state(HolderState state) const {
         if (holder.state == state) found.push_back(&holder);
     }
     return found;
+}
+
+std::uint64_t memory_allowance(std::uint64_t accounted, bool may_hide_more, std::size_t mig_instances) {
+    return (((may_hide_more ? 1024 : 256) + (128 * mig_instances)) * mebibyte) + (accounted / 20);
 }
 
 bool is_in_use(const NvmlGpu& gpu) {

@@ -42,6 +42,9 @@ struct Occupancy {
     [[nodiscard]] std::vector<const Holder*> in_state(HolderState state) const;
 };
 
+/// What a healthy GPU uses beyond the bytes that its processes account for, such as page tables. More can hide behind
+/// a display, or where the driver's reserve is not told apart.
+std::uint64_t memory_allowance(std::uint64_t accounted, bool may_hide_more, std::size_t mig_instances);
 /// Whether the GPU has a context, or more memory in use than an idle one does.
 bool is_in_use(const NvmlGpu& gpu);
 /// One for each GPU that NVML could open.

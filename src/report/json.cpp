@@ -32,10 +32,16 @@ Json finding_object(const Finding& finding) {
                    {"summary", finding.summary},
                    {"evidence", Json::array()},
                    {"fix", steps_list(finding.fix)}};
-    for (const auto& item : finding.evidence)
-        object["evidence"].push_back({{"text", item.one_line()}, {"source", name_of(item.source)}});
+    for (const auto& item : finding.evidence) {
+        Json& entry =
+            object["evidence"].emplace_back(Json{{"text", item.one_line()}, {"source", name_of(item.source)}});
+        if (item.line != 0) entry["line"] = item.line;
+        if (!item.file.empty()) entry["file"] = item.file;
+    }
     if (!finding.workaround.empty()) object["workaround"] = steps_list(finding.workaround);
     if (!finding.subject.gpu.empty()) object["subject"]["gpu"] = finding.subject.gpu;
+    if (!finding.subject.host.empty()) object["subject"]["host"] = finding.subject.host;
+    if (finding.subject.rank) object["subject"]["rank"] = *finding.subject.rank;
     for (const auto& [id, summary] : finding.consequences)
         object["consequences"].push_back({{"id", id}, {"summary", summary}});
     return object;

@@ -36,22 +36,37 @@ std::string steps_text(std::string_view label, const Strings& steps) {
 std::string finding_text(const Finding& finding) {
     std::string text = formatted("\n### {} `{}` ({})\n\n{}\n\n", name_of(finding.severity), finding.id,
                                  name_of(finding.confidence), escaped(finding.summary));
-    for (const auto& item : finding.evidence) text += formatted("- {}\n", escaped(item.one_line()));
+    for (const auto& item : finding.evidence)
+        text += formatted("- {}\n", escaped((item.line != 0 ? item.position() + ": " : "") + item.one_line()));
     for (const auto& consequence : finding.consequences) text += formatted("- so: {}\n", escaped(consequence.summary));
     return text + steps_text(formatted("Fix ({})", name_of(finding.owner)), finding.fix) +
            steps_text("Meanwhile", finding.workaround);
 }
 
-}  // namespace
-
-std::string check_markdown(const Machine& machine, const Diagnosis& diagnosis) {
-    std::string text = formatted("## cuwhy {}: {}\n\n", std::string_view(CUWHY_VERSION), name_of(diagnosis.verdict));
-    if (const auto outcome = headline(machine, diagnosis); !outcome.empty()) text += escaped(outcome) + "\n\n";
-    text += table(overview(machine));
+std::string diagnosis_text(const Diagnosis& diagnosis) {
+    std::string text;
     for (const auto& finding : diagnosis.findings) text += finding_text(finding);
     if (!diagnosis.unchecked.empty()) text += "\n### Unchecked\n\n";
     for (const auto& [what, why] : diagnosis.unchecked) text += formatted("- {}: {}\n", escaped(what), escaped(why));
+    return text;
+}
+
+std::string heading(const Diagnosis& diagnosis) {
+    return formatted("## cuwhy {}: {}\n", std::string_view(CUWHY_VERSION), name_of(diagnosis.verdict));
+}
+
+}  // namespace
+
+std::string check_markdown(const Machine& machine, const Diagnosis& diagnosis) {
+    std::string text = heading(diagnosis) + "\n";
+    if (const auto outcome = headline(machine, diagnosis); !outcome.empty()) text += escaped(outcome) + "\n\n";
+    text += table(overview(machine));
+    text += diagnosis_text(diagnosis);
     return text + "\n<details><summary>Details</summary>\n\n" + table(details(machine)) + "\n</details>\n";
+}
+
+std::string explain_markdown(const Diagnosis& diagnosis) {
+    return heading(diagnosis) + diagnosis_text(diagnosis);
 }
 
 }  // namespace cuwhy

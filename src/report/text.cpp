@@ -29,6 +29,10 @@ std::string evidence_lines(const std::vector<Evidence>& evidence, const Style& s
     }
     std::string text;
     for (const auto& item : evidence) {
+        if (item.line != 0) {
+            text += labelled(printable(item.position()) + ":", Ink::dim, item.text, style);
+            continue;
+        }
         const auto tab = item.text.find('\t');
         text += tab == std::string::npos ? formatted("  {}\n", style.wrap(item.text, 2, 4))
                                          : formatted("  {:{}}  {}\n", printable(item.text.substr(0, tab)), width,
@@ -53,7 +57,11 @@ std::string step_lines(std::string_view label, const Strings& steps, const Style
 }
 
 std::string finding_text(const Finding& finding, const Style& style) {
-    std::string text = title_line(finding, style) + evidence_lines(finding.evidence, style);
+    std::string text = title_line(finding, style);
+    Strings where{finding.subject.rank ? formatted("rank {}", *finding.subject.rank) : "", finding.subject.host};
+    std::erase(where, "");
+    if (!where.empty()) text += labelled("first on:", Ink::dim, join(where, ", "), style);
+    text += evidence_lines(finding.evidence, style);
     for (const auto& consequence : finding.consequences) text += labelled("so:", Ink::dim, consequence.summary, style);
     const std::string_view owner = finding.owner == Owner::user ? "you" : name_of(finding.owner);
     return text + step_lines(formatted("fix ({}):", owner), finding.fix, style) +
@@ -102,6 +110,16 @@ std::string check_text(const Machine& machine, const Diagnosis& diagnosis, const
         const Ink ink = diagnosis.verdict == Verdict::unknown ? Ink::yellow : Ink::green;
         paragraphs.insert(paragraphs.begin(),
                           style.paint(ink, headline(machine, diagnosis)) + "\n" + rows_text(rows, style));
+    }
+    return join(paragraphs, "\n");
+}
+
+std::string explain_text(const Diagnosis& diagnosis, const Style& style) {
+    Strings paragraphs = diagnosis_paragraphs(diagnosis, style);
+    if (diagnosis.verdict == Verdict::ok) {
+        const std::string ignoring = diagnosis.ignored.empty() ? "" : ", ignoring " + join(diagnosis.ignored, ", ");
+        paragraphs.insert(paragraphs.begin(),
+                          style.paint(Ink::green, formatted("No CUDA problem shows in this text{}.", ignoring)) + "\n");
     }
     return join(paragraphs, "\n");
 }

@@ -14,4 +14,6 @@ std::string rows_text(const std::vector<Row>& rows, const Style& style);
 
 std::string check_text(const Machine& machine, const Diagnosis& diagnosis, const Style& style);
 
+std::string explain_text(const Diagnosis& diagnosis, const Style& style);
+
 }  // namespace cuwhy

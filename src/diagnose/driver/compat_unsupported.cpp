@@ -81,6 +81,7 @@ constexpr Cause causes::compat_unsupported{
     .quiet_when = "The compat folder is off the path, or cuInit succeeds with it.",
     .explains = "driver-version-mismatch cuda-error-unexplained",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

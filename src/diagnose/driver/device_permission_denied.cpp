@@ -5,6 +5,7 @@
 #include "base/ranges.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 
@@ -57,6 +58,18 @@ Findings rule(const Machine& machine) {
     return {finding};
 }
 
+Findings log_rule(const Log& log) {
+    const Mention* symptom = log.any(no_device_signs);
+    const Mention* closed = find_first(log.all("device-file"), [](const Mention& file) {
+        return file.value(0).substr(6, 2) != "rw" && !file.value(1).starts_with("nvidia-cap");
+    });
+    if (symptom == nullptr || closed == nullptr) return {};
+    Finding finding = finding_at(log, *symptom, Confidence::likely,
+                                 formatted("only its owner and group may open /dev/{}", closed->value(1)));
+    add_quote(finding, log, closed);
+    return {finding};
+}
+
 }  // namespace
 
 constexpr Cause causes::device_permission_denied{
@@ -70,6 +83,7 @@ constexpr Cause causes::device_permission_denied{
     .quiet_when = "Only other jobs' GPUs are barred.",
     .explains = "uvm-unavailable cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
 };
 
 }  // namespace cuwhy

@@ -3,6 +3,7 @@
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/probe_runs.hpp"
 #include "diagnose/situation.hpp"
 #include "nvidia/cuda_abi.hpp"
@@ -55,6 +56,28 @@ Findings rule(const Machine& machine) {
     return {finding};
 }
 
+Findings log_rule(const Log& log) {
+    const auto& files = log.all("library-file");
+    const auto plain_file = [&](std::string_view name) {
+        return find_first(files, [&](const Mention& file) {
+            return file.value(0) == "-" && file.value(1) == "1" && file.value(2) != "0" && file.value(4) == name;
+        });
+    };
+    const Mention* plain = plain_file("libcuda.so");
+    const Mention* versioned = plain_file("libcuda.so.1");
+    const bool is_wsls = log.first("wsl") != nullptr || plain_file("libcuda.so.1.1") != nullptr;
+    if (plain == nullptr || versioned == nullptr || plain->value(2) != versioned->value(2) || is_wsls ||
+        contains(plain->text, "stubs"))
+        return {};
+    const Mention* symptom = log.first("cuda-304");
+    Finding finding = finding_at(log, symptom != nullptr ? *symptom : *plain, confirmed_if(symptom != nullptr),
+                                 "libcuda.so and libcuda.so.1 are separate files, so one process can load two drivers");
+    if (symptom == nullptr) finding.severity = Severity::warning;
+    add_quote(finding, log, plain);
+    add_quote(finding, log, versioned);
+    return {finding};
+}
+
 }  // namespace
 
 constexpr Cause causes::driver_duplicate_copies{
@@ -71,6 +94,7 @@ constexpr Cause causes::driver_duplicate_copies{
         "`LD_LIBRARY_PATH`.",
     .quiet_when = "The names are hard links, a folder of links comes first, or the copies are WSL's own.",
     .on_machine = rule,
+    .on_log = log_rule,
 };
 
 }  // namespace cuwhy

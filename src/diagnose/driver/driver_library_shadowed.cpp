@@ -5,9 +5,11 @@
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/cuda_abi.hpp"
+#include "nvidia/versions.hpp"
 
 namespace cuwhy {
 namespace {
@@ -111,6 +113,38 @@ Findings rule(const Machine& machine) {
     return findings.empty() ? collision(machine) : findings;
 }
 
+/// nvidia-smi and PyTorch take their CUDA version from the libcuda that they load, so it can be older than the
+/// driver's.
+Findings log_rule(const Log& log) {
+    const Mention* driver = log.first("driver");
+    const auto expected =
+        driver != nullptr ? nvidia::cuda_of_branch(nvidia::driver_branch(driver->value(0))) : std::nullopt;
+    const Mention* symptom = log.any(std::string(insufficient_driver_signs) + " cuda-803 cuda-100");
+    if (symptom == nullptr) return {};
+    for (const auto& file : log.all("library-file")) {
+        if (file.value(0) != "-" || file.value(2) != "0") continue;
+        Finding finding = finding_at(log, *symptom, Confidence::likely,
+                                     formatted("an empty {} stands where the driver's should", file.value(4)));
+        add_quote(finding, log, &file);
+        return {finding};
+    }
+    for (const Mention* witness : {log.first("smi-banner"), log.first("torch-too-old")}) {
+        if (witness == nullptr || !expected) continue;
+        const auto seen = witness->values.size() == 1 && contains(witness->text, "found version")
+                              ? parse_number(witness->value(0))
+                              : nvidia::parse_cuda_version(witness->value(1));
+        if (!seen || *seen >= *expected) continue;
+        Finding finding = finding_at(log, *symptom, Confidence::likely,
+                                     formatted("driver {} supports CUDA {}, but the libcuda that gets loaded is a "
+                                               "stale one for {}; a newer driver will not help",
+                                               driver->value(0), nvidia::describe_cuda_version(*expected),
+                                               nvidia::describe_cuda_version(*seen)));
+        add_quote(finding, log, driver);
+        return {finding};
+    }
+    return {};
+}
+
 }  // namespace
 
 constexpr Cause causes::driver_library_shadowed{
@@ -129,6 +163,8 @@ constexpr Cause causes::driver_library_shadowed{
         "compat-unsupported driver-version-mismatch driver-library-missing driver-too-old crash-in-cuda-call "
         "cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

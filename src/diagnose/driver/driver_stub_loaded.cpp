@@ -57,6 +57,7 @@ constexpr Cause causes::driver_stub_loaded{
     .quiet_when = "The stubs are installed but off the path, or behind the real driver on it.",
     .explains = "driver-library-missing cuda-error-unexplained",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -4,6 +4,7 @@
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/versions.hpp"
@@ -67,6 +68,27 @@ Findings rule(const Machine& machine) {
     return {finding};
 }
 
+Findings log_rule(const Log& log) {
+    const Mention* symptom = log.any(insufficient_driver_signs);
+    const Mention* driver = log.any("versions driver");
+    if (symptom == nullptr || driver == nullptr) return {};
+    const bool from_device_query = log.first("versions") != nullptr;
+    const auto supported = from_device_query ? nvidia::parse_cuda_version(driver->value(0))
+                                             : nvidia::cuda_of_branch(nvidia::driver_branch(driver->value(0)));
+    for (const auto& runtime : log.all(from_device_query ? "versions" : "runtime")) {
+        const auto needed = runtime_version(runtime);
+        if (!supported || !needed || nvidia::driver_can_run(*supported, *needed)) continue;
+        Finding finding =
+            finding_at(log, *symptom, Confidence::likely,
+                       formatted("the driver supports CUDA up to {}, but the software is built for CUDA {}",
+                                 nvidia::describe_cuda_version(*supported), nvidia::describe_cuda_version(*needed)));
+        add_quote(finding, log, driver);
+        add_quote(finding, log, &runtime);
+        return {finding};
+    }
+    return {};
+}
+
 }  // namespace
 
 constexpr Cause causes::driver_too_old{
@@ -82,6 +104,7 @@ constexpr Cause causes::driver_too_old{
     .quiet_when =
         "Only the minor version is newer, an older runtime is on the path too, or a compat library fills the gap.",
     .on_machine = rule,
+    .on_log = log_rule,
 };
 
 }  // namespace cuwhy

@@ -50,6 +50,7 @@ constexpr Cause causes::gds_abort{
         "the environment.",
     .quiet_when = "`cuFileDriverOpen` returns, even with an error or in compatibility mode.",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -1,6 +1,7 @@
 #include "base/format.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/cuda_abi.hpp"
@@ -33,6 +34,15 @@ Findings rule(const Machine& machine) {
     return {finding};
 }
 
+Findings log_rule(const Log& log) {
+    const Mention* table = log.first("mig-empty");
+    if (table == nullptr) return {};
+    Finding finding =
+        finding_at(log, *table, Confidence::likely, "a GPU is in MIG mode with no instance, which CUDA cannot use");
+    finding.severity = Severity::warning;
+    return {finding};
+}
+
 }  // namespace
 
 constexpr Cause causes::mig_no_instance{
@@ -44,6 +54,7 @@ constexpr Cause causes::mig_no_instance{
     .quiet_when = "There is an instance. If other GPUs are usable, it is only a note.",
     .explains = "visible-devices-invalid cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
 };
 
 }  // namespace cuwhy

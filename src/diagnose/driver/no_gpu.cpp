@@ -48,6 +48,7 @@ constexpr Cause causes::no_gpu{
     .quiet_when = "The PCI bus cannot be read, or the GPU is not a PCI device here (WSL2, gVisor, Jetson).",
     .explains = "container-no-gpu driver-library-missing cuda-error-unexplained",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

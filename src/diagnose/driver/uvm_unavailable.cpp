@@ -1,8 +1,10 @@
 #include <cerrno>
 
 #include "base/format.hpp"
+#include "base/ranges.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/cuda_abi.hpp"
@@ -61,6 +63,19 @@ Findings rule(const Machine& machine) {
     return {finding};
 }
 
+Findings log_rule(const Log& log) {
+    const auto listed = [&](std::string_view name) {
+        return find_first(log.all("device-file"), [&](const Mention& file) { return file.value(1) == name; });
+    };
+    const Mention* symptom = log.any("cuda-999 cuda-304 cuda-3 not-available");
+    if (symptom == nullptr || listed("nvidiactl") == nullptr || listed("nvidia-uvm") != nullptr) return {};
+    Finding finding =
+        finding_at(log, *symptom, Confidence::likely,
+                   "/dev/nvidia-uvm is not among the device files; nvidia-smi works without it, but CUDA does not");
+    add_quote(finding, log, listed("nvidiactl"));
+    return {finding};
+}
+
 }  // namespace
 
 constexpr Cause causes::uvm_unavailable{
@@ -76,6 +91,7 @@ constexpr Cause causes::uvm_unavailable{
     .quiet_when = "The module is not loaded yet, but libcuda can load it on first use.",
     .explains = "cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
 };
 
 }  // namespace cuwhy

@@ -3,6 +3,7 @@
 #include "base/format.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 
@@ -33,6 +34,21 @@ Findings rule(const Machine& machine) {
                      formatted("  NVIDIA_DRIVER_CAPABILITIES={},{}", granted.empty() ? "utility" : granted, needed)}}};
 }
 
+Findings log_rule(const Log& log) {
+    const Mention* granted = log.first("capabilities");
+    const Mention* codec = log.first("codec-missing");
+    const Mention* symptom = codec != nullptr ? codec : log.any("libcuda-missing no-driver cuda-35");
+    if (granted == nullptr || symptom == nullptr) return {};
+    std::string_view needed = "compute";
+    if (codec != nullptr)
+        needed = contains(codec->value(0), "_nvidia") || contains(codec->value(0), "optix") ? "graphics" : "video";
+    if (contains(granted->value(0), needed) || contains(granted->value(0), "all")) return {};
+    Finding finding = finding_at(log, *symptom, Confidence::likely,
+                                 formatted("the container was not given the driver's {} capability", needed));
+    add_quote(finding, log, granted);
+    return {finding};
+}
+
 }  // namespace
 
 constexpr Cause causes::container_capability_missing{
@@ -46,6 +62,8 @@ constexpr Cause causes::container_capability_missing{
     .quiet_when = "The libraries are there, whatever the variable says.",
     .explains = "driver-library-missing cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

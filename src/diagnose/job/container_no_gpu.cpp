@@ -97,6 +97,7 @@ constexpr Cause causes::container_no_gpu{
         "container.",
     .explains = "container-capability-missing driver-library-missing uvm-unavailable cuda-error-unexplained",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -35,6 +35,7 @@ constexpr Cause causes::device_ordinal_invalid{
     .remedy = "Start one rank for each visible GPU, and select devices from 0.",
     .quiet_when = "Each rank was given its own single GPU.",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

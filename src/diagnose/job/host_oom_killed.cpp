@@ -42,6 +42,7 @@ constexpr Cause causes::host_oom_killed{
     .quiet_when = "Nothing was killed in this job or container. An earlier kill is only a note.",
     .explains = "gds-abort crash-in-cuda-call",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

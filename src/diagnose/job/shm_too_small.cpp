@@ -51,6 +51,7 @@ constexpr Cause causes::shm_too_small{
         "`/dev/shm`.",
     .quiet_when = "It is larger than 64 MiB and has room.",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -65,6 +65,7 @@ constexpr Cause causes::slurm_gpu_not_allocated{
         "no-gpu container-no-gpu container-device-access-lost device-permission-denied driver-library-missing "
         "uvm-unavailable visible-devices-empty visible-devices-invalid cuda-error-unexplained",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -1,6 +1,7 @@
 #include "base/format.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/visible_devices.hpp"
@@ -8,17 +9,29 @@
 namespace cuwhy {
 namespace {
 
+bool hides_every_gpu(std::string_view value) {
+    return value.empty() || nvidia::read_visible_devices(value, {}).stop == nvidia::VisibleDevices::Stop::negative;
+}
+
 Findings rule(const Machine& machine) {
     const auto value = machine.variables.find("CUDA_VISIBLE_DEVICES");
-    if (!value || cuda_starts(machine)) return {};
-    const auto list = nvidia::read_visible_devices(*value, {});
-    if (!value->empty() && list.stop != nvidia::VisibleDevices::Stop::negative) return {};
+    if (!value || cuda_starts(machine) || !hides_every_gpu(*value)) return {};
     return {{.confidence = Confidence::confirmed,
              .owner = Owner::user,
              .summary = formatted("CUDA_VISIBLE_DEVICES is {}, which hides every GPU",
                                   value->empty() ? "set but empty" : *value),
              .evidence = {variable_evidence(machine, "CUDA_VISIBLE_DEVICES")},
              .fix = reset_visible_devices(machine.place)}};
+}
+
+Findings log_rule(const Log& log) {
+    const Mention* symptom = log.any(no_device_signs);
+    const auto& settings = log.all("visible-devices");
+    if (symptom == nullptr || settings.empty() || !hides_every_gpu(assigned_value(settings.back()))) return {};
+    Finding finding = finding_at(log, *symptom, Confidence::likely,
+                                 "CUDA_VISIBLE_DEVICES is empty or negative, which hides every GPU");
+    add_quote(finding, log, &settings.back());
+    return {finding};
 }
 
 }  // namespace
@@ -35,6 +48,8 @@ constexpr Cause causes::visible_devices_empty{
     .quiet_when = "The variable is unset, or `-1` only ends a list.",
     .explains = "cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -1,6 +1,8 @@
 #include "base/format.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
+#include "diagnose/log/smi_table.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/visible_devices.hpp"
@@ -77,6 +79,26 @@ Findings rule(const Machine& machine) {
     return {finding};
 }
 
+Findings log_rule(const Log& log) {
+    constexpr std::size_t plenty = 64;
+    const Mention* symptom = log.any(no_device_signs);
+    const auto& settings = log.all("visible-devices");
+    if (symptom == nullptr || settings.empty()) return {};
+    const std::string value = assigned_value(settings.back());
+    // A shell variable's value is unknown, except that $0 is the shell's name. Nor are the UUIDs known.
+    if ((contains(value, "$") && !value.starts_with("$0")) || contains(value, "GPU-") || contains(value, "MIG-") ||
+        value == "NoDevFiles" || value == "None")
+        return {};
+    const std::size_t shown = std::max(smi_gpus(log).size(), log.all("smi-listed-gpu").size());
+    const auto list = nvidia::read_visible_devices(value, Strings(shown > 0 ? shown : plenty));
+    const std::string fault = describe_fault(list, shown > 0 ? shown : plenty);
+    if (fault.empty() || !list.chosen.empty()) return {};
+    Finding finding =
+        finding_at(log, *symptom, Confidence::likely, "CUDA_VISIBLE_DEVICES leaves CUDA with no GPU: " + fault);
+    add_quote(finding, log, &settings.back());
+    return {finding};
+}
+
 }  // namespace
 
 constexpr Cause causes::visible_devices_invalid{
@@ -95,6 +117,8 @@ constexpr Cause causes::visible_devices_invalid{
         "GPU stays visible is only a note.",
     .explains = "device-ordinal-invalid cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -2,6 +2,8 @@
 
 #include "base/format.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
+#include "diagnose/log/smi_table.hpp"
 #include "diagnose/occupancy/holder_words.hpp"
 #include "diagnose/probe_runs.hpp"
 #include "diagnose/situation.hpp"
@@ -76,6 +78,20 @@ Findings rule(const Machine& machine) {
     return findings;
 }
 
+Findings log_rule(const Log& log) {
+    const Mention* symptom = log.first("cuda-46");
+    if (symptom == nullptr) return {};
+    Finding finding =
+        finding_at(log, *symptom, Confidence::likely, "the GPU is in exclusive mode, and another process has it");
+    for (const auto& gpu : smi_gpus(log)) {
+        if (!gpu.exclusive || (gpu.processes.empty() && finding.evidence.size() > 1)) continue;
+        add_quote(finding, log, gpu.row);
+        for (const Mention* process : gpu.processes) add_quote(finding, log, process);
+    }
+    add_quote(finding, log, log.first("q-exclusive"));
+    return finding.evidence.size() > 1 ? Findings{finding} : Findings{};
+}
+
 }  // namespace
 
 constexpr Cause causes::gpu_exclusive_busy{
@@ -92,6 +108,7 @@ constexpr Cause causes::gpu_exclusive_busy{
         "The holder is an MPS server. If it is your own job, or the GPU was not given to you, it is only a note.",
     .explains = "gpu-trespass cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
 };
 
 }  // namespace cuwhy

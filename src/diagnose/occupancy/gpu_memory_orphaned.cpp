@@ -1,7 +1,11 @@
 #include <algorithm>
 
+#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
+#include "diagnose/log/smi_table.hpp"
 #include "diagnose/occupancy/holder_words.hpp"
 
 namespace cuwhy {
@@ -50,6 +54,37 @@ Findings rule(const Machine& machine) {
     return findings;
 }
 
+Findings log_rule(const Log& log) {
+    const Mention* dead = find_first(log.all("smi-process"), [](const Mention& process) {
+        return process.value(3) == "Unknown Error" || process.value(3) == "No Such Process";
+    });
+    if (dead != nullptr) {
+        return {finding_at(
+            log, *dead, Confidence::likely,
+            formatted("memory on GPU {} is listed under pid {}, which has ended", dead->value(0), dead->value(1)))};
+    }
+    // In a container, other containers' processes are never listed.
+    if (log.first("container") != nullptr || log.first("wsl") != nullptr) return {};
+    const bool has_failed = log.any("cuda-2 cuda-46") != nullptr;
+    for (const auto& gpu : smi_gpus(log)) {
+        const std::uint64_t rest = gpu.used - std::min(gpu.used, gpu.listed);
+        const bool blocks = gpu.exclusive && gpu.processes.empty() && rest > 32 * mebibyte;
+        if (!gpu.processes_shown || (!gpu.idle && !has_failed) ||
+            (rest <= memory_allowance(gpu.listed, true, 0) && !blocks))
+            continue;
+        Finding finding = finding_at(
+            log, *gpu.row, Confidence::likely,
+            formatted("{} on GPU {} is in use, and no listed process accounts for it", human_bytes(rest), gpu.index));
+        if (!blocks && rest < gpu.total / 2) finding.severity = Severity::warning;
+        add_quote(finding, log, log.first("fuser-holder"));
+        if (log.first("fuser-holder") == nullptr)
+            finding.evidence.push_back(
+                {Source::log, "if this was run in a container, the holder may be a healthy process outside it"});
+        return {finding};
+    }
+    return {};
+}
+
 }  // namespace
 
 constexpr Cause causes::gpu_memory_orphaned{
@@ -65,8 +100,9 @@ constexpr Cause causes::gpu_memory_orphaned{
     .quiet_when =
         "The children's parent lives, the memory is still being released, or its owner may live in another PID "
         "namespace.",
-    .explains = "gpu-exclusive-busy cuda-error-unexplained",
+    .explains = "gpu-exclusive-busy oom-other-process cuda-error-unexplained",
     .on_machine = rule,
+    .on_log = log_rule,
 };
 
 }  // namespace cuwhy

@@ -49,9 +49,12 @@ constexpr Cause causes::cuda_error_unexplained{
     .explanation =
         "cuwhy saw the error but found nothing that accounts for it, and does not guess. It gives the call, the code "
         "and the driver's own words.",
-    .remedy = "Read the kernel log, and attach `cuwhy --format markdown` or a snapshot when you ask for help.",
+    .remedy =
+        "Run `cuwhy` where it failed. If the machine is sound, rerun with `CUDA_LAUNCH_BLOCKING=1 "
+        "CUDA_LOG_FILE=stderr` to get the failing call and the driver's reason.",
     .quiet_when = "Another cause explains the error. It is then listed under that one.",
     .on_machine = rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

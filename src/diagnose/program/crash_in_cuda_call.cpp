@@ -1,6 +1,7 @@
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
+#include "diagnose/log/quotes.hpp"
 #include "diagnose/probe_runs.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
@@ -32,6 +33,17 @@ Findings rule(const Machine& machine) {
     return {finding};
 }
 
+Findings log_rule(const Log& log) {
+    const Mention* crash = log.first("segfault");
+    const Mention* frame = log.first("in-driver-call");
+    if (crash == nullptr || frame == nullptr) return {};
+    Finding finding =
+        finding_at(log, *crash, Confidence::likely,
+                   "the process crashed inside a call to the driver, most often on a bad pointer or a stale handle");
+    add_quote(finding, log, frame);
+    return {finding};
+}
+
 }  // namespace
 
 constexpr Cause causes::crash_in_cuda_call{
@@ -41,9 +53,13 @@ constexpr Cause causes::crash_in_cuda_call{
     .explanation =
         "When it happens to cuwhy's own probe, the installation is damaged, a preloaded library interferes, or the "
         "driver has a bug. In a program it is more often a bad pointer or handle.",
-    .remedy = "Try without `LD_PRELOAD`, reinstall the driver, and report it to NVIDIA.",
+    .remedy =
+        "In a program, run `compute-sanitizer` and look for a context that was reset. If `cuwhy` itself meets it, try "
+        "without `LD_PRELOAD`, then reinstall the driver.",
     .quiet_when = "The call returns, even with an error.",
     .on_machine = rule,
+    .on_log = log_rule,
+    .usual_owner = Owner::user,
 };
 
 }  // namespace cuwhy

@@ -1,0 +1,115 @@
+#include "logs/literal_filter.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace cuwhy::logs {
+namespace {
+
+constexpr std::size_t stride = 3;
+constexpr std::size_t piece_size = 4;
+constexpr unsigned hash_bits = 18;  // sparse; only the entries for a log's own few pieces need stay in cache
+
+/// What healthy logs are made of. Pieces of it are avoided, since each hit must be verified.
+constexpr std::string_view commonplace =
+    "] info [rank 0] train epoch step iteration loss device=cuda:0 gpu memory time tokens/s samples 00:00.000 "
+    "grad_norm learning rate";
+
+std::uint32_t piece_at(const char* bytes) {
+    std::uint32_t piece = 0;
+    std::memcpy(&piece, bytes, piece_size);
+    return piece | 0x20202020U;
+}
+
+std::size_t hash_of(std::uint32_t piece) {
+    return (piece * 2654435761U) >> (32U - hash_bits);
+}
+
+bool lies_at(std::string_view text, std::size_t at, const std::string& literal) {
+    return at + literal.size() <= text.size() && strncasecmp(text.data() + at, literal.data(), literal.size()) == 0;
+}
+
+}  // namespace
+
+LiteralFilter::LiteralFilter(Strings literals) : literals_(std::move(literals)), hashes_(std::size_t{1} << hash_bits) {
+    for (std::size_t literal = 0; literal < literals_.size(); ++literal) {
+        literals_[literal] = lowercase(literals_[literal]);
+        if (literals_[literal].size() < shortest) {
+            short_literals_.push_back(literal);
+        } else {
+            index(literal);
+        }
+    }
+}
+
+void LiteralFilter::index(std::size_t literal) {
+    const std::string_view text = literals_[literal];
+    const auto cost_from = [&](std::size_t start) {
+        std::size_t cost = 0;
+        for (std::size_t at = start; at < start + stride; ++at) {
+            const auto used = pieces_.find(piece_at(&text[at]));
+            cost += (used == pieces_.end() ? 0 : used->second.size()) +
+                    (contains(commonplace, text.substr(at, piece_size)) ? 100 : 0);
+        }
+        return cost;
+    };
+    std::size_t best = 0;
+    for (std::size_t start = 1; start + shortest <= text.size() && cost_from(best) > 0; ++start) {
+        if (cost_from(start) < cost_from(best)) best = start;
+    }
+    for (std::size_t at = best; at < best + stride; ++at) {
+        pieces_[piece_at(&text[at])].push_back({literal, at});
+        hashes_[hash_of(piece_at(&text[at]))] = 1;
+    }
+}
+
+template <typename Found>
+void LiteralFilter::scan(std::string_view text, std::size_t from, Found found) const {
+    constexpr std::size_t block = 8 * stride;
+    const std::uint8_t* hashes = hashes_.data();
+    const auto may_hit = [&](std::size_t at) { return hashes[hash_of(piece_at(text.data() + at))]; };
+    for (std::size_t at = from; at + piece_size <= text.size();) {
+        // A block at a time, with no branch inside it.
+        for (; at + block + piece_size <= text.size(); at += block) {
+            unsigned any = 0;
+#pragma GCC unroll 8
+            for (std::size_t step = 0; step < block; step += stride) any |= may_hit(at + step);
+            if (any != 0) break;
+        }
+        for (const std::size_t end = at + block; at < end && at + piece_size <= text.size(); at += stride) {
+            const auto bucket = may_hit(at) != 0 ? pieces_.find(piece_at(text.data() + at)) : pieces_.end();
+            if (bucket == pieces_.end()) continue;
+            for (const auto& [literal, offset] : bucket->second) {
+                if (at >= offset && lies_at(text, at - offset, literals_[literal]) && found(literal, at)) return;
+            }
+        }
+    }
+}
+
+std::size_t LiteralFilter::find(std::string_view text, std::size_t from) const {
+    std::size_t position = std::string_view::npos;
+    scan(text, from, [&](std::size_t /*literal*/, std::size_t at) {
+        position = at;
+        return true;
+    });
+    return position;
+}
+
+std::vector<std::size_t> LiteralFilter::all_in(std::string_view text) const {
+    std::vector<std::size_t> found;
+    scan(text, 0, [&](std::size_t literal, std::size_t /*at*/) {
+        found.push_back(literal);
+        return false;
+    });
+    const std::string lower = lowercase(text);
+    for (const std::size_t literal : short_literals_) {
+        if (contains(lower, literals_[literal])) found.push_back(literal);
+    }
+    std::ranges::sort(found);
+    found.erase(std::unique(found.begin(), found.end()), found.end());
+    return found;
+}
+
+}  // namespace cuwhy::logs

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "base/text.hpp"
+
+namespace cuwhy::logs {
+
+/// Finds any of many literals, ignoring case, while looking at only every third position.
+///
+/// Of each literal, three overlapping four-byte pieces are indexed. Wherever it lies, one of them starts at a
+/// position that is looked at.
+class LiteralFilter {
+public:
+    static constexpr std::size_t shortest = 6;
+
+    /// Shorter literals are seen by `all_in` only.
+    explicit LiteralFilter(Strings literals);
+
+    /// A position inside the first literal at or after `from`, or npos.
+    [[nodiscard]] std::size_t find(std::string_view text, std::size_t from) const;
+    /// The indexes of the literals in `text`, ascending.
+    [[nodiscard]] std::vector<std::size_t> all_in(std::string_view text) const;
+
+private:
+    struct Piece {
+        std::size_t literal;
+        std::size_t offset;
+    };
+
+    void index(std::size_t literal);
+    /// Calls `found` with each literal and a position in it, until that returns true.
+    template <typename Found>
+    void scan(std::string_view text, std::size_t from, Found found) const;
+
+    Strings literals_;
+    std::vector<std::size_t> short_literals_;
+    std::vector<std::uint8_t> hashes_;
+    std::unordered_map<std::uint32_t, std::vector<Piece>> pieces_;
+};
+
+}  // namespace cuwhy::logs

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "facts/log.hpp"
+#include "logs/cuda_errors.hpp"
+#include "logs/literal_filter.hpp"
+#include "logs/patterns/pattern.hpp"
+#include "logs/speaker.hpp"
+
+namespace cuwhy::logs {
+
+/// The rows of every table.
+std::vector<Pattern> all_patterns();
+
+/// Tries lines against the tables, and files what they show.
+class Matcher {
+public:
+    explicit Matcher(Log& log);
+
+    [[nodiscard]] const LiteralFilter& filter() const { return filter_; }
+    /// Whether anything in it was recognised.
+    bool read_line(std::string_view raw, std::size_t file, std::uint64_t number);
+
+private:
+    /// With a `seam`, the text is two lines joined there, and only what spans it is new.
+    bool match(const std::string& text, std::size_t seam);
+    bool match_pattern(std::size_t index, const std::string& text, std::size_t seam);
+    bool read_csv(const std::string& line);
+    void record(std::string_view sign, Mention mention, const std::string& text, std::size_t start,
+                bool on_previous_line);
+    Strings gather_triggers();
+
+    Log* log_;
+    std::vector<Pattern> patterns_ = all_patterns();
+    std::vector<std::optional<Regex>> regexes_;  ///< each compiled when first needed
+    std::vector<std::size_t> trigger_owners_;    ///< for the filter's first literals; the rest are of CUDA's errors
+    Strings triggers_ = gather_triggers();
+    LiteralFilter filter_{triggers_};
+    CudaErrorReader cuda_errors_;
+    SpeakerReader speakers_;
+
+    Origin origin_;
+    Origin previous_origin_;
+    std::string line_;
+    std::string previous_line_;
+    Strings signs_here_;
+    Strings previous_signs_;
+    Strings csv_columns_;
+};
+
+}  // namespace cuwhy::logs

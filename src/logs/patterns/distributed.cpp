@@ -1,0 +1,77 @@
+#include <array>
+
+#include "logs/patterns/pattern.hpp"
+
+namespace cuwhy::logs {
+namespace {
+
+using enum Weight;
+
+constexpr auto table = std::to_array<Pattern>({
+    // NCCL.
+    {shows, "nccl-duplicate-gpu", "Duplicate GPU detected", R"(Duplicate GPU detected ?: rank (\d+) and rank (\d+))",
+     "ranks $1 and $2 are on the same GPU"},
+    {shows, "shm-too-small", "/dev/shm/nccl||creating shared memory segment||posix_fallocate failed",
+     "NCCL WARN.{0,120}(?:failed to extend /dev/shm|No space left|creating shared memory segment)|Error"
+     " while creating shared memory segment",
+     "NCCL ran out of room in /dev/shm"},
+    {suggests, "memlock-limit",
+     "ibv_reg_mr||ibv_create_cq||ibv_create_qp||RLIMIT_MEMLOCK||memlock limit||max locked memory",
+     R"(ibv_(?:reg_mr|create_cq|create_qp)\w*(?:\([^)]*\))? failed(?!.{0,20}(?:Bad address|Invalid)"
+     R"( argument))|RLIMIT_MEMLOCK is \d|(?i:memlock limits?) (?:being set )?too low|Please set max locked)"
+     " memory",
+     "InfiniBand could not lock memory, which points to a low ulimit -l"},
+    {suggests, "nccl-network-unreachable",
+     "No interface found in the same subnet||no socket interface found||no usable listening interface", "",
+     "NCCL finds no network interface that reaches the other nodes"},
+    {clue, "nccl-connect",
+     "Connect to||Call to connect||socketPollConnect||socketStartConnect||ibv_modify_qp||Got completion",
+     R"((?:NCCL WARN|socket(?:Start|Poll)Connect).{0,120}(?:[Cc]onnect\w*.{0,80}(?:failed|returned))"
+     "|ibv_modify_qp failed|Got completion.{0,80}(?:error |status=)12)"},
+    {clue, "nccl-connect", "client socket has timed out||connectFullMesh failed", ""},
+    {suggests, "p2p-blocked",
+     "peer access is not supported||failed to peer with device||peer mapping resources exhausted", "",
+     "these GPUs cannot reach each other's memory directly"},
+    {clue, "nccl-timeout",
+     "collective operation timeout||before timing out||NCCL watchdog||heartbeat monitor||watchdog got"
+     " stuck",
+     "collective operation timeout|milliseconds before timing out|watchdog got stuck|(?i:Heartbeat"
+     " monitor) timed out"},
+    {clue, "nccl-peer-gone",
+     "remote process exited||ncclRemoteError||Connection closed by remote peer||Connection reset by peer"
+     "||Connection closed by peer||communicator was aborted||Socket recv failed",
+     "remote process exited|ncclRemoteError|communicator was aborted|(?:NCCL|gloo"
+     "|c10d).{0,160}(?:Connection (?:closed|reset) by (?:remote )?peer|Socket recv failed)"},
+    {clue, "nccl-failure",
+     "ncclSystemError||ncclInternalError||ncclUnhandledCudaError||ncclInvalidUsage||ncclInvalidArgument"
+     "||NCCL error||NCCL failure",
+     "(?<![=!]= )nccl(?:System|Internal|UnhandledCuda)Error|ncclInvalid(?:Usage|Argument)|NCCL"
+     R"( (?:[Ee]rror|failure)\b(?! handling))"},
+    {suggests, "rank-stalled", "failed to pass monitoredBarrier||didn't join collective||missing ranks",
+     R"(Ranks? ([\d, ]+) failed to pass monitoredBarrier|\[([\d, ]+)\] didn't join collective)",
+     "some ranks never reached a collective that the others waited in"},
+    {clue, "nccl-p2p", "via P2P/"},
+    {clue, "nccl-ready", "Init COMPLETE||Connected all rings||Connected all trees"},
+    row("interrupted", "^C||KeyboardInterrupt", R"((?:^|[ \]])\^C|KeyboardInterrupt$)"),
+    row("world-size", "nranks||world_size||world size", R"((?i)(?<!local_)(?:nranks|world.size)\W{1,3}(\d+))"),
+    // A rank's own end.
+    row("exception", "Error:||Exception:||AssertionError||StopIteration",
+        R"((?<![\w.])(?!\S*(?:Dist\w*Error|ChildFailed|SignalException|nccl|EngineDead|OutOfMemory)"
+        R"(|Accelerator))((?:\w+\.)*[A-Z]\w*(?:Error|Exception)(?:: (?!.{0,160}(?:NCCL|CUDA|gloo)"
+        R"(|cuDNN))\S.{0,100}|$)))"),
+    {clue, "killed",
+     "return code = -9||exitcode: -9||exitcode : -9||exitcode  : -9||signal 9||SIGKILL||exit code 137"
+     "||exited with code 137||: Killed|| Killed ",
+     R"(return code = -9|exitcode ?: -9|(?:on|with|by) signal (?:9\b|SIGKILL)|Signal 9 \(SIGKILL\)|(?:exit)"
+     R"(|with) code:? 137|task \d+: Killed|line \d+: \d+ Killed)"},
+    {clue, "rank-died", "failed (exitcode:||Exited with exit code||Segmentation fault",
+     R"(failed \(exitcode: (?:[1-9]\d*|-11|-7)\)|task \d+: Segmentation fault)"},
+});
+
+}  // namespace
+
+std::span<const Pattern> distributed_patterns() {
+    return table;
+}
+
+}  // namespace cuwhy::logs

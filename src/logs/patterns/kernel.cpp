@@ -1,0 +1,106 @@
+#include <array>
+
+#include "logs/patterns/pattern.hpp"
+
+namespace cuwhy::logs {
+namespace {
+
+using enum Weight;
+
+constexpr auto table = std::to_array<Pattern>({
+    // Xids. Those that only follow another, 43 and 45, are clues.
+    {shows, "gpu-fallen-off-bus", "fallen off the bus||fell off the bus", "", "a GPU has fallen off the PCIe bus"},
+    {shows, "gpu-fallen-off-bus", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): 79,)",
+     "a GPU has fallen off the PCIe bus (Xid 79)"},
+    {shows, "ecc-uncorrectable", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): (48|94|95|140|171|172),)",
+     "a GPU's memory had an error that ECC could not correct (Xid $1)"},
+    {shows, "row-remap-failure", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): (64|157),)",
+     "a GPU could not retire its bad memory (Xid $1)"},
+    {warns, "gpu-reset-required", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): 63,)",
+     "a GPU has marked bad memory, which it stops using at its next reset (Xid 63)"},
+    {shows, "gsp-timeout", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): (119|120),)",
+     "a GPU's firmware (GSP) crashed or stopped answering (Xid $1)"},
+    {suggests, "gsp-timeout", "RPC from GSP||RPC response from GPU||GSP-CrashCat", "",
+     "a GPU's firmware (GSP) crashed or stopped answering"},
+    {shows, "nvlink-error", "Xid (PCI||Xid (0000",
+     R"(\bXid \([^)]*\): (74|136|155|(?:14[4-9]|150)(?=,.{0,120}\bFatal)),)", "an NVLink failed (Xid $1)"},
+    {warns, "nvlink-error", "Xid (PCI", R"(\bXid \([^)]*\): (14[4-9]|150),.{0,120}Nonfatal)",
+     "an NVLink had an error that it survived (Xid $1)"},
+    {shows, "nvlink-error", "SXid (PCI", R"(SXid \([^)]*\): (\d+), Fatal)", "an NVSwitch had a fatal error (SXid $1)"},
+    {suggests, "gpu-reset-required", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): (46|61|62|109|110|143|156|158),)",
+     "a GPU has stopped working, and needs a reset (Xid $1)"},
+    {shows, "gpu-reset-required", "recovery action changed",
+     R"(to 0x\w+ \(((?:GPU Reset|Node Reboot) Required|Drain and Reset)\))", "the driver's advice for a GPU is: $1"},
+    {shows, "gpu-reset-required", "NV_ERR_RESET_REQUIRED||GPU requires reset||NVML_ERROR_RESET_REQUIRED", "",
+     "the driver says that a GPU needs a reset"},
+    {suggests, "illegal-memory-access", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): (13|31),)",
+     "a program's kernel made a bad memory access (Xid $1); that is rarely the GPU's fault"},
+    {suggests, "launch-timeout", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): 8,)",
+     "work on a GPU ran past the watchdog's limit (Xid 8)"},
+    {clue, "xid-stopped", "Xid (PCI||Xid (0000", R"(\bXid \([^)]*\): 43,)"},
+    {clue, "xid-other", "Xid (PCI||Xid (0000",
+     R"(\bXid \([^)]*\): (?!(?:8|13|31|4[3568]|6[1-4]|7[49]|9[45]|109|11[09]|120|136|14[03-9]|15[04-8])"
+     R"(|17[12]),)(\d+),)"},
+    // The module.
+    {shows, "kernel-module-wrong-flavor", "does not include the required GPU||is not supported by open",
+     "(?:does not include the required GPU|system is not supported by open)",
+     "the open kernel module is installed, but this GPU needs the proprietary one"},
+    {shows, "kernel-module-wrong-flavor", "requires use of the NVIDIA open||Open nvidia.ko is only ready", "",
+     "this GPU needs the other flavour of the kernel module"},
+    {shows, "driver-version-mismatch", "API mismatch", "NVRM: API mismatch",
+     "a program's driver library is not of the same release as the kernel module"},
+    {shows, "driver-not-loaded", "Legacy drivers", R"(NVIDIA \S+ Legacy drivers|NVRM: .*Legacy drivers)",
+     "the installed driver no longer supports this GPU: it needs a legacy branch"},
+    {suggests, "driver-too-old", "is not supported by the",
+     R"(is not supported by the (?:NVIDIA )?(\d{3}\.[\d.]*\d)\b)", "driver $1 is older than this GPU"},
+    {shows, "driver-not-loaded",
+     "probe routine was not called||already bound to nouveau||Nouveau kernel driver is currently in use", "",
+     "another driver, usually nouveau, holds the GPU"},
+    {suggests, "driver-not-loaded", "Kernel driver in use: nouveau||driver=nouveau", "",
+     "the nouveau driver holds the GPU, so NVIDIA's cannot"},
+    {shows, "driver-not-loaded", "could not insert 'nvidia",
+     R"(could not insert 'nvidia(?:_current|_\d+)?': (?:Key was rejected|Required key|Operation not)"
+     " permitted)",
+     "Secure Boot rejects the NVIDIA kernel module's signature"},
+    {suggests, "driver-not-loaded", "could not insert 'nvidia",
+     R"(could not insert 'nvidia(?:_current|_\d+)?': (?!Key|Required|Operation)(.{3,50}))",
+     "the NVIDIA kernel module does not load: $1"},
+    {shows, "driver-not-loaded", "Module nvidia", "Module nvidia(?:-current)? not found",
+     "no NVIDIA kernel module is installed for the running kernel"},
+    {suggests, "driver-not-loaded", "Bad return status for module build", "",
+     "DKMS could not build the kernel module for this kernel"},
+    {shows, "driver-not-loaded", "/proc/driver/nvidia/version", "cat: /proc/driver/nvidia/version: No such",
+     "the NVIDIA kernel module is not loaded"},
+    {clue, "adapter-failed", "RmInitAdapter failed"},
+    {suggests, "uvm-unavailable", "nvidia-uvm||nvidia_uvm",
+     "(?i)(?:Module nvidia.uvm not found|could not insert 'nvidia_uvm|(?:lstat|stat|open(?:at)?"
+     R"(|access)\W.{0,16}/dev/nvidia-uvm\W.{0,60}(?:no such (?:file|device)|ENOENT|EIO|Input/output))"
+     "|nvidia_uvm: Unknown symbol|(?:failed to|unable to|cannot|could not) load.{0,30}nvidia.uvm)",
+     "the nvidia-uvm module or its device file is missing or broken"},
+    row("driver", "NVRM version:", R"(Kernel Module (?:for \S+ )?(\d{3}\.\d+(?:\.\d+)?))"),
+    // The platform under the GPU.
+    {suggests, "p2p-blocked", "IO_PAGE_FAULT", R"(nvidia \S+ AMD-Vi)",
+     "the IOMMU blocks a GPU's direct access to another device"},
+    {warns, "pcie-degraded", "PCIe Bus Error", R"(nvidia \S+ (?:AER: )?PCIe Bus Error)",
+     "a GPU's PCIe link has errors"},
+    {shows, "host-oom-killed", "Killed process||Kill process",
+     R"((?i)out of memory: Kill(?:ed)? process \d+ \(([^)]*)\))", "the kernel killed $1 for lack of host memory"},
+    {shows, "device-permission-denied", "avc: denied||avc:  denied||SELinux is preventing",
+     "(?:avc: denied|SELinux is preventing)(?!.*permissive=1).{0,200}nvidia",
+     "SELinux denies access to the GPU's device files"},
+    {shows, "device-permission-denied", R"(apparmor="DENIED")", R"x(name="/dev/nvidia(?:ctl|-uvm|\d+)")x",
+     "AppArmor denies access to the GPU's device files"},
+    {shows, "device-permission-denied", "/dev/nvidia",
+     R"(/dev/nvidia(?:ctl|-uvm|\d+)\W.{0,40}(?:Permission denied|EACCES))",
+     "this user may not open the GPU's device files"},
+    {suggests, "crash-in-cuda-call", "in libcuda.so", R"((?:segfault|general protection).{0,120} in libcuda\.so)",
+     "a process crashed inside libcuda"},
+});
+
+}  // namespace
+
+std::span<const Pattern> kernel_patterns() {
+    return table;
+}
+
+}  // namespace cuwhy::logs

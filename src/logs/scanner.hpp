@@ -1,0 +1,18 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "logs/log_file.hpp"
+#include "logs/matcher.hpp"
+
+namespace cuwhy::logs {
+
+/// Streams the rest of a file, whose first piece is `text`, through the matcher.
+///
+/// Its first 2 MiB are read line by line, which covers any paste. Beyond that, only the lines in which the filter
+/// finds a trigger are, with the few after each.
+Result<> scan(LogFile& file, std::string text, std::size_t file_index, Matcher& matcher,
+              const std::function<void()>& on_progress);
+
+}  // namespace cuwhy::logs

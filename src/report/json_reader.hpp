@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/result.hpp"
+#include "diagnose/finding.hpp"
+
+namespace cuwhy {
+
+/// Whether a file that starts so is one of cuwhy's own JSON reports.
+bool is_json_report(std::string_view start);
+/// Its findings, each marked as coming from file number `file`, called `name`.
+Result<Findings> read_json_report(std::string_view text, std::size_t file, const std::string& name);
+
+}  // namespace cuwhy

@@ -1,0 +1,196 @@
+"""`cuwhy explain` on the sample logs, in every form that they come in."""
+
+import csv
+import gzip
+import json
+import re
+import textwrap
+
+import pytest
+from support.outcome import CUWHY, PROJECT, cuwhy, run
+
+LOGS = PROJECT / "tests" / "logs"
+with open(LOGS / "index.tsv") as index:
+    CASES = list(csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+FILLER = "2026-01-05 09:30:44 [rank0] step 17 loss 0.4123 on cuda:0\n" * 40_000
+TIMEOUT = "[rank{0}]:[E105 09:40:00.1 ProcessGroupNCCL.cpp:563] [Rank {0}] Watchdog caught collective operation timeout: WorkNCCL\n"
+
+
+def each_line(change):
+    return lambda text: "".join(change(line) + "\n" for line in text.splitlines()).encode()
+
+
+def wrapped(split):
+    """Tables and listings are left whole, as a wide terminal would show them."""
+    return each_line(lambda line: line if re.match(r"[|+]|[-lc][-r][-w]", line) else "\n".join(split(line)))
+
+
+FORMS = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "colour": each_line(lambda line: re.sub(r"(?i)(cuda|error|nvidia)", "\x1b[01;31m\x1b[K\\1\x1b[m", line)),
+    "progress bar": each_line(lambda line: f" 10%|#  | 1/10\r 20%|## | 2/10\r{line}"),
+    "bad bytes": lambda text: b"\0\0\xff\xfe\n".join([b"start", text.encode()]),
+    "timestamps": each_line(lambda line: f"2026-01-05T09:30:44.123456789Z {line}"),
+    "quoted": each_line(lambda line: f"> {line}"),
+    "compose": each_line(lambda line: f"trainer-1  | {line}"),
+    "syslog": each_line(lambda line: f"Jan  5 09:30:44 node01 python[42]: {line}"),
+    "ci": each_line(lambda line: f"test\tRun tests\t2026-01-05T09:30:44.1234567Z {line}"),
+    "json lines": each_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"})),
+    "notebook": lambda text: json.dumps({"cells": [{"outputs": [{"text": text.splitlines(True)}]}]}, indent=1).encode(),
+    "web page": each_line(lambda line: " ".join(line.split())),
+    "terminal": wrapped(lambda line: [line[at : at + 80] for at in range(0, len(line), 80)]),
+    "mail": wrapped(lambda line: textwrap.wrap(line, 76, break_long_words=False, break_on_hyphens=False)),
+    "deep in a long log": lambda text: (FILLER + text + FILLER).encode(),
+}
+
+
+def explain(*texts, tmp_path, options=()):
+    paths = [tmp_path / f"{number}.log" for number in range(len(texts))]
+    for path, text in zip(paths, texts, strict=True):
+        path.write_bytes(text.encode() if isinstance(text, str) else text)
+    return cuwhy("explain", "--json", *options, *paths)
+
+
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["file"])
+def test_sample(case, tmp_path):
+    text = (LOGS / case["file"]).read_text()
+    outcome = cuwhy("explain", "--json", input=text)
+    right = {case["cause"], case["also_right"]}
+    if case["cause"] == "none":
+        assert (outcome.code, outcome.problems) == (0, [])
+    else:
+        assert right & set(outcome.problems[: 1 if case["decidable"] == "yes" else 3]), outcome.problems
+        first = outcome.report["findings"][0]
+        assert first["id"] in right or first["confidence"] != "confirmed"
+        assert first["fix"]
+        assert 1 <= first["evidence"][0]["line"] <= len(text.splitlines())
+    differing = {name: found for name, form in FORMS.items() if (found := explain(form(text), tmp_path=tmp_path).problems) != outcome.problems}
+    assert differing == {}, outcome.problems
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("cuda runtime error (59) at THCTensorCopy.c:20", "device-assert"),
+        ("CUDA error 77 in kernel.cu", "illegal-memory-access"),
+        ("cudaGetDeviceCount returned 38", "visible-devices-empty"),
+        ("CUDA failure 700", "illegal-memory-access"),
+        ("cuLaunchKernel failed with error 701", "launch-config-invalid"),
+        ("RuntimeError: CUDA error: invalid resource handle", "stale-handle"),
+        ("CUDA error: operation not supported", "cuda-error-unexplained"),
+        ("CUDA error 997", "cuda-error-unexplained"),
+        ("CUBLAS_STATUS_EXECUTION_FAILED", "cuda-error-unexplained"),
+        ("NVRM: Xid (PCI:0000:01:00): 175, something new", "cuda-error-unexplained"),
+        ("========= Invalid __global__ write of size 4\n=========  and is 1 bytes after the nearest allocation", "buffer-overrun"),
+        ("[Rank 0]: Ranks 1 failed to pass monitoredBarrier in 2000 ms", "rank-stalled"),
+        ("    HW Power Brake Slowdown           : Active", "gpu-throttled"),
+        ("name, clocks_event_reasons.hw_thermal_slowdown\nA100, Not Active\nA100, Active", "gpu-throttled"),
+        ("Performance State : P0\nLink Width\n  Max   : 16x\n  Current   : 4x", "pcie-degraded"),
+        ("ECC Errors\n  Volatile\n    DRAM Uncorrectable   : 2", "ecc-uncorrectable"),
+        ("root@5d1c7e9a2b40:/# ./app\nError occurred in CUDA_CALL: 35", "container-no-gpu"),
+        ("$ CUDA_VISIBLE_DEVICES=2 ./app\ncudaErrorNoDevice\nGPU 0: T4 (UUID: GPU-1a)", "visible-devices-invalid"),
+        ("CUDA_VISIBLE_DEVICES=\ncudaErrorNoDevice", "visible-devices-empty"),
+    ],
+)
+def test_other_wordings(text, cause):
+    assert cuwhy("explain", "--json", input=text).problems[:1] == [cause]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "HTTP error 700, exit code 35, request failed: 100",
+        "OSError: [Errno 22] Invalid argument: '/data/cuda/x'",
+        "numpy: out of memory",
+        "if (err == cudaErrorNoDevice) {",
+        "cudaEventQuery returned cudaErrorNotReady",
+        "CUDA error: 0",
+        "CUDA_VISIBLE_DEVICES=\nstep 1",
+        "Link Width\n  Max : 16x\n  Current : 8x\nPerformance State : P8",
+        "ECC Errors\n  Aggregate\n    DRAM Uncorrectable   : 2",
+        "nvidia-nvswitch3: SXid (PCI:0000:05:00.0): 12028, Non-fatal, Link 32",
+        "$ locate libcuda.so\n/usr/local/cuda/lib64/stubs/libcuda.so",
+    ],
+)
+def test_near_misses(text):
+    outcome = cuwhy("explain", input=text)
+    assert (outcome.code, outcome.out) == (0, "No CUDA problem shows in this text.\n")
+
+
+def test_scary_lines_get_a_note():
+    cuwhy("explain", "--json", LOGS / "none--tf-factory-registration.log").quiet(["harmless-message"] * 2)
+
+
+def test_several_causes_are_listed_with_the_command_that_tells_them_apart():
+    findings = cuwhy("explain", "--json", input="Error occurred in CUDA_CALL: 35").report["findings"]
+    assert [found["confidence"] for found in findings] == ["possible"] * 3
+    assert findings[0]["fix"][0].endswith("\n  cuwhy")
+
+
+@pytest.mark.parametrize("death", ["[rank2]: KeyError: 'labels'\n", "srun: error: node07: task 2: Killed\n"])
+def test_one_ranks_death_outranks_the_timeouts(tmp_path, death):
+    outcome = explain("nranks 6\n" + TIMEOUT.format(0) + TIMEOUT.format(1), death, tmp_path=tmp_path)
+    finding = outcome.only("rank-failed-first", saying="ranks 0-1, 2 times")
+    assert (finding["subject"]["rank"], finding["evidence"][0]["file"], finding["evidence"][0]["line"]) == (2, str(tmp_path / "1.log"), 1)
+    assert list(outcome.unchecked) == ["ranks 3-5"]
+
+
+def test_the_first_fault_among_files_goes_by_the_clock(tmp_path):
+    late = "2026-01-05 09:31:00 [rank0] CUDA error: out of memory\n"
+    early = "2026-01-05 09:30:00 node07:11:12 [3] [rank3] CUDA error: invalid configuration argument\n"
+    first = explain(late, early, tmp_path=tmp_path).report["findings"][0]
+    assert (first["id"], first["subject"]) == ("launch-config-invalid", {"host": "node07", "rank": 3})
+
+
+def test_cuwhys_own_reports(tmp_path):
+    def report(example, host, time):
+        content = cuwhy("--json", "--from", PROJECT / "examples" / example).report
+        content["findings"][0].update(subject={"host": host}, time=time)
+        return json.dumps(content)
+
+    outcome = explain(report("gke-by-hand.json", "a", 20), report("duplicate-copies.json", "b", 10), tmp_path=tmp_path)
+    assert [(found["id"], found["subject"]["host"]) for found in outcome.report["findings"]] == [("driver-duplicate-copies", "b"), ("container-no-gpu", "a")]
+    assert "damaged report" in explain('{"schema": 1, "verdict": "ok"}', tmp_path=tmp_path).err
+
+
+def test_here_settles_it(node):
+    node.healthy().write("/work/error.txt", "Error occurred in CUDA_CALL: 35")
+    node.cuwhy("explain", "--json", "--here", "error.txt", LD_LIBRARY_PATH=node.install_compat()).only("driver-library-shadowed", saying="error 35")
+    assert "does not show it now" in node.cuwhy("explain", "--here", "error.txt").out
+
+
+def test_line_numbers_hold_deep_in_a_log_and_in_an_endless_line(tmp_path):
+    error = "CUDA error: device-side assert triggered"
+    for text, line in [(FILLER * 3 + error, 120_001), ("\n" + "step 1 " * 1_000_000 + error + " step 2" * 9000, 2)]:
+        assert explain(text, tmp_path=tmp_path).only("device-assert")["evidence"][0]["line"] == line
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [(b"", "it is empty"), (CUWHY.read_bytes()[:9000], "binary"), (b"\xfd7zXZ\0", "xzcat"), (b"\x1f\x8b\x08junk", "damaged gzip")],
+    ids=["empty", "binary", "xz", "gzip"],
+)
+def test_unreadable_input(tmp_path, content, words):
+    outcome = explain(content, tmp_path=tmp_path)
+    assert (outcome.code, outcome.out) == (2, "")
+    assert words in outcome.err
+    beside_a_good_one = explain(content, "cudaErrorAssert", tmp_path=tmp_path)
+    assert (beside_a_good_one.problems, words in beside_a_good_one.unchecked["a file"]) == (["device-assert"], True)
+
+
+def test_a_missing_file_and_a_cut_archive(tmp_path):
+    assert cuwhy("explain", tmp_path / "none").code == 2
+    outcome = explain(gzip.compress(b"cudaErrorAssert\n" + FILLER.encode())[:-200], tmp_path=tmp_path)
+    assert (outcome.problems, len(outcome.unchecked)) == (["device-assert"], 1)
+
+
+@pytest.mark.parametrize("form", ["text", "json", "markdown"])
+def test_quoted_text_stays_text(tmp_path, form):
+    (tmp_path / "log").write_bytes(b"\x1b]0;title\a cudaErrorAssert \xc2\x9b2J \xff <img src=x> ```\n")
+    text = run([CUWHY, "explain", "--format", form, tmp_path / "log"]).out
+    assert "cudaErrorAssert" in text
+    assert not re.search("[\x1b\x9b]", text)
+    assert form != "markdown" or not re.search(r"(?<!\\)<img|```", text)
