@@ -21,7 +21,7 @@ namespace cuwhy {
 namespace {
 
 constexpr int message_descriptor = 3;
-constexpr std::size_t kept_output = 4096;
+
 constexpr std::size_t longest_message = 16 * mebibyte;
 constexpr int could_not_start = 125;
 
@@ -136,7 +136,7 @@ void Child::update() {
     last_seen_ = Clock::now();
 
     output_ += drain(output_pipe_);
-    if (output_.size() > kept_output) output_.erase(0, output_.size() - kept_output);
+    if (output_.size() > kept_output_) output_.erase(0, output_.size() - kept_output_);
 
     unfinished_message_ += drain(message_pipe_);
     if (const auto end = unfinished_message_.rfind('\n'); end != std::string::npos) {

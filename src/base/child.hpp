@@ -41,6 +41,7 @@ public:
     [[nodiscard]] const std::string& last_message() const { return last_message_; }
     /// The end of what it wrote to its standard output and error.
     [[nodiscard]] const std::string& output() const { return output_; }
+    void keep_output(std::size_t bytes) { kept_output_ = bytes; }
     [[nodiscard]] double seconds_run() const { return seconds_between(started_, last_seen_); }
     [[nodiscard]] double seconds_silent() const { return seconds_between(last_heard_, last_seen_); }
 
@@ -53,6 +54,7 @@ private:
     std::string unfinished_message_;
     std::string last_message_;
     std::string output_;
+    std::size_t kept_output_ = 4096;
     std::optional<int> wait_status_;
     Clock::time_point started_ = Clock::now();
     Clock::time_point last_heard_ = started_;

@@ -22,6 +22,12 @@ std::optional<std::string> Variables::find(std::string_view name) const {
     return found->second;
 }
 
+Strings Variables::assignments() const {
+    Strings all;
+    for (const auto& [name, value] : values) all.push_back(join({name, value}, "="));
+    return all;
+}
+
 Variables own_variables() {
     Variables variables;
     for (char** entry = environ; *entry != nullptr; ++entry) add_assignment(variables, *entry);

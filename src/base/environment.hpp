@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cuwhy {
 
@@ -15,6 +16,8 @@ struct Variables {
     [[nodiscard]] std::optional<std::string> find(std::string_view name) const;
     /// Empty when unset.
     [[nodiscard]] std::string get(std::string_view name) const { return find(name).value_or(""); }
+    /// `NAME=value` for each.
+    [[nodiscard]] std::vector<std::string> assignments() const;
 };
 
 Variables own_variables();

@@ -23,6 +23,11 @@ mode_t mode_for_new_file() {
     return 0666U & ~mask;
 }
 
+bool is_written_in_place(const std::string& path, const struct stat& status) {
+    // /dev/stdout may lead to a regular file, and renaming over it would destroy the link.
+    return !S_ISREG(status.st_mode) || path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
+}
+
 Result<> write_in_place(const std::string& path, std::string_view bytes) {
     const Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
     if (!file) return system_failure(path, errno);
@@ -83,6 +88,16 @@ Result<Strings> list_folder(const std::string& path) {
     return names;
 }
 
+std::optional<std::string> find_command(std::string_view name, std::string_view search_path) {
+    if (name.empty() || contains(name, "/")) return std::nullopt;
+    for (const auto folder : split(search_path, ':')) {
+        const std::string path = join_path(folder.empty() ? "." : folder, name);
+        struct stat status{};
+        if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
+    }
+    return std::nullopt;
+}
+
 Result<> write_all(int descriptor, std::string_view bytes, const std::string& subject) {
     while (!bytes.empty()) {
         const ssize_t written = write(descriptor, bytes.data(), bytes.size());
@@ -95,9 +110,7 @@ Result<> write_all(int descriptor, std::string_view bytes, const std::string& su
 Result<> replace_file(const std::string& path, std::string_view bytes) {
     struct stat old{};
     const bool exists = stat(path.c_str(), &old) == 0;
-    // /dev/stdout may lead to a regular file, and renaming over it would destroy the link.
-    const bool names_descriptor = path.starts_with("/dev/std") || path.starts_with("/dev/fd/");
-    if (exists && (!S_ISREG(old.st_mode) || names_descriptor)) return write_in_place(path, bytes);
+    if (exists && is_written_in_place(path, old)) return write_in_place(path, bytes);
 
     // Through a link, it is the file that is replaced.
     std::array<char, PATH_MAX> resolved{};
@@ -112,6 +125,15 @@ Result<> replace_file(const std::string& path, std::string_view bytes) {
     }
     if (!done) unlink(draft.c_str());
     return done;
+}
+
+Result<> can_replace_file(const std::string& path) {
+    struct stat old{};
+    const bool exists = stat(path.c_str(), &old) == 0;
+    if (exists && S_ISDIR(old.st_mode)) return system_failure(path, EISDIR);
+    const std::string needed = exists && is_written_in_place(path, old) ? path : parent_folder(path) + "/";
+    if (access(needed.c_str(), W_OK) != 0) return system_failure(path, errno);
+    return {};
 }
 
 std::string file_name(std::string_view path) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,10 +24,14 @@ Result<std::string> read_up_to(int descriptor, std::size_t limit, const std::str
 Result<std::string> read_input(const std::string& path, std::size_t limit);
 /// The sorted names in a folder.
 Result<Strings> list_folder(const std::string& path);
+/// The file that a shell would run for this name. One with a slash is not searched for.
+std::optional<std::string> find_command(std::string_view name, std::string_view search_path);
 
 Result<> write_all(int descriptor, std::string_view bytes, const std::string& subject);
 /// Readers see the old file or the new one, never a part. A device or pipe is written in place.
 Result<> replace_file(const std::string& path, std::string_view bytes);
+/// Whether `replace_file` could work now. It changes nothing.
+Result<> can_replace_file(const std::string& path);
 
 std::string file_name(std::string_view path);
 std::string parent_folder(std::string_view path);

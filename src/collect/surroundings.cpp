@@ -97,12 +97,16 @@ std::optional<std::string> user_name(std::string_view passwd, uid_t user) {
     return std::nullopt;
 }
 
+std::string host_name() {
+    std::array<char, 256> host{};
+    gethostname(host.data(), host.size() - 1);
+    return host.data();
+}
+
 Visit collect_visit(const FileTree& tree, const Variables& variables) {
     Visit visit;
     visit.time = utc_now();
-    std::array<char, 256> host{};
-    gethostname(host.data(), host.size() - 1);
-    visit.host = tree.is_own_root() ? host.data() : tree.text("/etc/hostname");
+    visit.host = tree.is_own_root() ? host_name() : tree.text("/etc/hostname");
     visit.user = user_name(FileTree().text("/etc/passwd"), geteuid()).value_or(variables.get("USER"));
     visit.home = variables.get("HOME");
     visit.as_root = geteuid() == 0;

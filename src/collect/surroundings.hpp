@@ -6,6 +6,7 @@
 /// What surrounds a GPU program: its user, variables, limits and the host's services.
 namespace cuwhy {
 
+std::string host_name();
 Visit collect_visit(const FileTree& tree, const Variables& variables);
 /// Only these variables become facts, so no secret can reach a snapshot.
 Variables allowed_variables(Variables variables);

@@ -16,6 +16,7 @@ constexpr int no_error = 0;
 constexpr int error_found = 1;
 constexpr int bad_usage = 2;
 constexpr int unanswered = 3;
+constexpr int wrapper_failed = 125;  ///< as `env` has it, since all lower codes are the program's
 }  // namespace exit_code
 
 /// A flag, an option with a value, or without dashes a positional argument.
@@ -23,7 +24,7 @@ struct Option {
     std::string names;
     std::string value_name;
     std::string help;  ///< without one, the option is not listed
-    std::variant<bool*, double*, std::string*, Strings*> target;
+    std::variant<bool*, int*, double*, std::string*, Strings*> target;
     Strings choices{};
 };
 
@@ -35,10 +36,17 @@ struct Command {
     std::vector<Option> options;
     std::function<Result<int>()> run;         ///< owns what the options point to
     int failure_code = exit_code::bad_usage;  ///< for wrong usage, and when `run` fails
+    /// Receives, unparsed, all from `--` on, and with `is_wrapper` from the first word that is no option.
+    Strings* program = nullptr;
+    bool is_wrapper = false;
 };
+
+/// One line on standard error.
+void complain(std::string_view message);
 
 Command check_command();
 Command explain_command();
+Command run_command();
 Command who_command();
 Command reap_command();
 Command hook_command();

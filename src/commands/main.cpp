@@ -10,16 +10,30 @@
 namespace cuwhy {
 namespace {
 
-void complain(std::string_view message) {
-    std::ignore = write_all(STDERR_FILENO, formatted("cuwhy: {}\n", printable(message)), "standard error");
-}
-
 std::string check_seconds(const std::string& text) {
     constexpr double longest = 365.0 * 24 * 3600;
     double seconds = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), seconds);
     const bool valid = error == std::errc{} && end == text.data() + text.size() && seconds > 0 && seconds <= longest;
     return valid ? "" : formatted("'{}' is not a positive number of seconds, up to a year", text);
+}
+
+std::string check_exit_code(const std::string& text) {
+    const int code = parse_number(text).value_or(0);
+    return code >= 1 && code <= 255 ? "" : formatted("'{}' is not an exit code from 1 to 255", text);
+}
+
+/// Moves the program's own words out of `arguments`, so that its options are never taken for ours.
+void set_program_aside(const Command& command, Strings& arguments) {
+    auto word = arguments.begin() + 1;
+    for (; word != arguments.end() && *word != "--" && (word->starts_with('-') || !command.is_wrapper); ++word) {
+        const auto takes_value = [&](const Option& option) {
+            return !std::holds_alternative<bool*>(option.target) && holds(split(option.names, ','), *word);
+        };
+        if (word + 1 != arguments.end() && std::ranges::any_of(command.options, takes_value)) ++word;
+    }
+    command.program->assign(word != arguments.end() && *word == "--" ? word + 1 : word, arguments.end());
+    arguments.erase(word, arguments.end());
 }
 
 void declare(CLI::App& app, const Option& option) {
@@ -35,6 +49,7 @@ void declare(CLI::App& app, const Option& option) {
     if (option.names.starts_with('-'))
         added->check([](const std::string& value) { return value.empty() ? "the value is empty" : ""; }, "");
     if (std::holds_alternative<double*>(option.target)) added->check(check_seconds, "");
+    if (std::holds_alternative<int*>(option.target)) added->check(check_exit_code, "");
     if (std::holds_alternative<Strings*>(option.target) && option.names.starts_with('-'))
         added->allow_extra_args(false);
     if (option.choices.empty()) return;
@@ -59,8 +74,8 @@ void declare(CLI::App& app, const std::vector<Command>& commands) {
 }
 
 int run(Strings arguments) {
-    const std::vector<Command> commands{check_command(),    explain_command(), who_command(),   reap_command(),
-                                        snapshot_command(), hook_command(),    causes_command()};
+    const std::vector<Command> commands{check_command(), explain_command(),  run_command(),  who_command(),
+                                        reap_command(),  snapshot_command(), hook_command(), causes_command()};
     const std::string first = arguments.empty() ? "" : arguments.front();
     const Command* command = find_first(commands, [&](const Command& known) { return known.name == first; });
     if (command == nullptr) {
@@ -73,6 +88,7 @@ int run(Strings arguments) {
             arguments.insert(arguments.begin(), command->name);
     }
 
+    if (command->program != nullptr) set_program_aside(*command, arguments);
     CLI::App app("cuwhy says why CUDA fails, with the evidence and a fix.", "cuwhy");
     declare(app, commands);
     try {

@@ -1,11 +1,16 @@
 #include "commands/shared.hpp"
 
 #include "base/files.hpp"
+#include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
 #include "facts/codec.hpp"
 
 namespace cuwhy {
+
+void complain(std::string_view message) {
+    std::ignore = write_all(STDERR_FILENO, formatted("cuwhy: {}\n", printable(message)), "standard error");
+}
 
 Style OutputOptions::style(bool verbose) const {
     return file.empty() ? Style::for_descriptor(STDOUT_FILENO, verbose) : Style{.verbose = verbose};

@@ -38,7 +38,7 @@ std::string_view name_of(Verdict verdict) {
 }
 
 std::string_view name_of(Source source) {
-    return nth(source, "file", "environment", "probe", "kernel-log", "log");
+    return nth(source, "file", "environment", "probe", "kernel-log", "trace", "log");
 }
 
 }  // namespace cuwhy

@@ -15,7 +15,7 @@ enum class Severity : std::uint8_t { error, warning, note };
 enum class Confidence : std::uint8_t { confirmed, likely, possible };
 enum class Owner : std::uint8_t { user, admin, vendor };
 enum class Verdict : std::uint8_t { error, unknown, warning, ok };
-enum class Source : std::uint8_t { file, environment, probe, kernel_log, log };
+enum class Source : std::uint8_t { file, environment, probe, kernel_log, trace, log };
 
 std::string_view name_of(Severity severity);
 std::string_view name_of(Confidence confidence);
@@ -39,6 +39,7 @@ struct Subject {
     std::string gpu{};  ///< its UUID, or else its PCI address
     std::string host{};
     std::optional<int> rank{};
+    std::optional<int> process{};
 
     bool operator==(const Subject&) const = default;
 };
@@ -61,6 +62,7 @@ struct Finding {
     std::vector<Consequence> consequences{};
     bool stands_alone = false;       ///< true whatever else is wrong, so never folded under another cause
     std::optional<Origin> origin{};  ///< where in the logs it begins
+    std::optional<double> time{};    ///< when a traced program met it, in seconds since 1970
     std::size_t rarity = 0;          ///< among the possible causes of one symptom, 0 is the most common
 };
 

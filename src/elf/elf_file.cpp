@@ -17,14 +17,15 @@ Result<File> File::parse(std::string_view bytes) {
     const auto header = read_at<Elf64_Ehdr>(bytes, 0);
     if (!header) return failure("truncated inside its ELF header");
 
+    File file;
     for (std::size_t index = 0; index < header->e_phnum; ++index) {
         const auto segment = read_at<Elf64_Phdr>(bytes, header->e_phoff + (index * sizeof(Elf64_Phdr)));
         if (!segment || (segment->p_type == PT_LOAD && !slice(bytes, segment->p_offset, segment->p_filesz))) {
             return failure("truncated: part of its code or data is missing");
         }
+        file.segments_.push_back(*segment);
     }
 
-    File file;
     file.bytes_ = bytes;
     file.names_index_ = header->e_shstrndx;
     // The loader needs no sections, so a file without them is still whole.
@@ -67,6 +68,58 @@ std::optional<std::vector<std::string_view>> File::imports() const {
         if (symbol->st_shndx == SHN_UNDEF) found.push_back(string_at(*names, symbol->st_name));
     }
     return found;
+}
+
+std::string_view File::function_at(std::uint64_t address) const {
+    for (const auto& [table, strings] : {std::pair{".symtab", ".strtab"}, {".dynsym", ".dynstr"}}) {
+        const auto symbols = section(table).value_or("");
+        for (std::size_t at = 0; const auto symbol = read_at<Elf64_Sym>(symbols, at); at += sizeof(Elf64_Sym)) {
+            if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && address - symbol->st_value < symbol->st_size)
+                return string_at(section(strings).value_or(""), symbol->st_name);
+        }
+    }
+    return {};
+}
+
+std::string_view File::segment(std::uint32_t type) const {
+    for (const auto& part : segments_) {
+        if (part.p_type == type) return slice(bytes_, part.p_offset, part.p_filesz).value_or("");
+    }
+    return {};
+}
+
+std::string_view File::loaded_at(std::uint64_t address) const {
+    for (const auto& part : segments_) {
+        if (part.p_type == PT_LOAD && address - part.p_vaddr < part.p_filesz)
+            return bytes_.substr(part.p_offset, part.p_filesz).substr(address - part.p_vaddr);
+    }
+    return {};
+}
+
+std::vector<std::uint64_t> File::dynamic_values(std::int64_t tag) const {
+    const std::string_view entries = segment(PT_DYNAMIC);
+    std::vector<std::uint64_t> values;
+    for (std::size_t at = 0; const auto entry = read_at<Elf64_Dyn>(entries, at); at += sizeof(Elf64_Dyn)) {
+        if (entry->d_tag == DT_NULL) break;
+        if (entry->d_tag == tag) values.push_back(entry->d_un.d_val);
+    }
+    return values;
+}
+
+std::vector<std::string_view> File::dynamic_strings(std::int64_t tag) const {
+    std::vector<std::string_view> strings;
+    const auto table = dynamic_values(DT_STRTAB);
+    if (table.empty()) return strings;
+    for (const std::uint64_t offset : dynamic_values(tag)) strings.push_back(string_at(loaded_at(table[0]), offset));
+    return strings;
+}
+
+std::string_view File::interpreter() const {
+    return string_at(segment(PT_INTERP), 0);
+}
+
+std::vector<std::string_view> File::needed() const {
+    return dynamic_strings(DT_NEEDED);
 }
 
 }  // namespace cuwhy::elf

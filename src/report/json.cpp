@@ -42,6 +42,8 @@ Json finding_object(const Finding& finding) {
     if (!finding.subject.gpu.empty()) object["subject"]["gpu"] = finding.subject.gpu;
     if (!finding.subject.host.empty()) object["subject"]["host"] = finding.subject.host;
     if (finding.subject.rank) object["subject"]["rank"] = *finding.subject.rank;
+    if (finding.subject.process) object["subject"]["process"] = *finding.subject.process;
+    if (finding.time) object["time"] = *finding.time;
     for (const auto& [id, summary] : finding.consequences)
         object["consequences"].push_back({{"id", id}, {"summary", summary}});
     return object;

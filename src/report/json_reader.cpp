@@ -39,6 +39,7 @@ Finding read_finding(const Json& object, const std::string& name) {
                     .workaround = read_steps(object, "workaround"),
                     .subject = {.gpu = subject.value("gpu", ""), .host = subject.value("host", "")}};
     if (subject.contains("rank")) finding.subject.rank = subject["rank"].get<int>();
+    if (subject.contains("process")) finding.subject.process = subject["process"].get<int>();
     for (const auto& item : object.at("evidence"))
         finding.evidence.push_back({read_name(item, "source", Source::log), item.at("text").get<std::string>()});
     for (const auto& item : object.value("consequences", Json::array())) {
@@ -64,7 +65,7 @@ Result<Findings> read_json_report(std::string_view text, std::size_t file, const
             Origin& origin = findings.emplace_back(read_finding(object, name)).origin.emplace();
             origin.file = file;
             origin.line = findings.size();
-            if (object.contains("time")) origin.time = object["time"].get<double>();
+            if (object.contains("time")) origin.time = findings.back().time = object["time"].get<double>();
         }
         return findings;
     } catch (const Json::exception& error) {

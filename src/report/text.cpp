@@ -58,7 +58,8 @@ std::string step_lines(std::string_view label, const Strings& steps, const Style
 
 std::string finding_text(const Finding& finding, const Style& style) {
     std::string text = title_line(finding, style);
-    Strings where{finding.subject.rank ? formatted("rank {}", *finding.subject.rank) : "", finding.subject.host};
+    Strings where{finding.subject.rank ? formatted("rank {}", *finding.subject.rank) : "", finding.subject.host,
+                  finding.subject.process ? formatted("pid {}", *finding.subject.process) : ""};
     std::erase(where, "");
     if (!where.empty()) text += labelled("first on:", Ink::dim, join(where, ", "), style);
     text += evidence_lines(finding.evidence, style);

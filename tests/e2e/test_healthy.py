@@ -70,7 +70,7 @@ def test_slurm_job_confined_to_one_of_four_gpus(node):
 def test_wsl2_with_its_separate_copies(node):
     node.write_proc("sys/kernel/osrelease", "5.15.167.4-microsoft-standard-WSL2\n")
     node.gpus = [Gpu(0, name="NVIDIA GeForce RTX 4070")]
-    node.driver.update(module=RELEASE, without_nodes=1)
+    node.driver.update(module=RELEASE, without_nodes=1, copies_coexist=1)
     node.write("/dev/dxg", mode=0o666)
     for name in ["libcuda.so", "libcuda.so.1", "libcuda.so.1.1"]:
         node.library(f"/usr/lib/wsl/lib/{name}", "cuda")

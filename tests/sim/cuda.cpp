@@ -1,4 +1,4 @@
-// A stand-in for libcuda.so.1. Device memory is host memory, and the one kernel it can run is cuwhy's test.
+// A stand-in for libcuda.so.1. This part starts it and lists the devices.
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 #include <sstream>
 #include <utility>
 
+#include "contexts.hpp"
 #include "exported.hpp"
 #include "machine.hpp"
 
@@ -22,8 +23,7 @@ struct Device {
 
 struct State {
     std::vector<Device> devices;
-    bool initialised = false;
-    int current = -1;
+    pid_t started_in = 0;
 };
 
 State& state() {
@@ -111,15 +111,15 @@ asm(R"(.pushsection .note.cuda.fwd_compatibility, "a", @note
 
 SIM_EXPORT int cuInit(unsigned /*flags*/) {
     if (const int code = sim::fault("cuInit")) return code;
-    if (state().initialised) return 0;
+    if (state().started_in != 0) return sim::has_started() ? 0 : 3;
     if (sim::setting("module").empty() || sim::try_node("/dev/nvidiactl") != 0) return 100;
     if (const int code = check_release()) return code;
     if (const int code = choose_devices()) return code;
     if (sim::number("uvm_broken") != 0 || sim::try_node("/dev/nvidia-uvm") != 0) return 999;
     if (sim::number("fabric_state") == 2) return 802;
-    if (sim::number("without_nodes") == 0 && another_copy_started()) return 304;
+    if (sim::number("copies_coexist") == 0 && another_copy_started()) return 304;
     for (const auto& device : state().devices) sim::attach(device.gpu);
-    state().initialised = true;
+    state().started_in = getpid();
     return 0;
 }
 
@@ -151,16 +151,6 @@ SIM_EXPORT int cuDeviceGetPCIBusId(char* address, int room, int device) {
     return 0;
 }
 
-#ifndef SIM_OLD
-SIM_EXPORT int cuDeviceGetUuid_v2(unsigned char* uuid, int device) {
-    std::string digits = device_at(device).uuid.substr(4);
-    std::erase(digits, '-');
-    for (std::size_t at = 0; at < 16; ++at)
-        uuid[at] = static_cast<unsigned char>(std::stoi(digits.substr(2 * at, 2), nullptr, 16));
-    return 0;
-}
-#endif
-
 SIM_EXPORT int cuDeviceTotalMem_v2(std::size_t* bytes, int device) {
     *bytes = device_at(device).gpu.total;
     return 0;
@@ -172,58 +162,30 @@ SIM_EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
     return 0;
 }
 
-SIM_EXPORT int cuDevicePrimaryCtxRetain(void** context, int device) {
+int sim::open_device(int device, int* gpu_index) {
     constexpr std::uint64_t context_bytes = std::uint64_t{520} << 20U;
     const sim::Gpu& gpu = device_at(device).gpu;
     if (const int code = sim::fault("cuDevicePrimaryCtxRetain", gpu.index)) return code;
     if (gpu.compute_mode == 2 || (gpu.compute_mode == 3 && sim::used_bytes(gpu, gpu.uuid) > 0)) return 46;
     sim::open_context(gpu, device_at(device).uuid, context_bytes);
-    state().current = gpu.index;
-    *context = &state();
+    *gpu_index = gpu.index;
     return 0;
 }
 
-SIM_EXPORT int cuCtxSetCurrent(void* /*context*/) {
+bool sim::has_started() {
+    return state().started_in == getpid();
+}
+
+SIM_EXPORT int cuDeviceGetUuid(unsigned char* uuid, int device) {
+    std::string digits = device_at(device).uuid.substr(4);
+    std::erase(digits, '-');
+    for (std::size_t at = 0; at < 16; ++at)
+        uuid[at] = static_cast<unsigned char>(std::stoi(digits.substr(2 * at, 2), nullptr, 16));
     return 0;
 }
 
-SIM_EXPORT int cuCtxSynchronize() {
-    return sim::fault("cuCtxSynchronize", state().current);
+#ifndef SIM_OLD
+SIM_EXPORT int cuDeviceGetUuid_v2(unsigned char* uuid, int device) {
+    return cuDeviceGetUuid(uuid, device);
 }
-
-SIM_EXPORT int cuMemAlloc_v2(void** memory, std::size_t bytes) {
-    static std::vector<std::vector<char>> blocks;
-    *memory = blocks.emplace_back(bytes).data();
-    return 0;
-}
-
-SIM_EXPORT int cuMemcpyHtoD_v2(void* to, const void* from, std::size_t bytes) {
-    std::memcpy(to, from, bytes);
-    return 0;
-}
-
-SIM_EXPORT int cuMemcpyDtoH_v2(void* to, const void* from, std::size_t bytes) {
-    std::memcpy(to, from, bytes);
-    if (sim::fault("flip_a_bit", state().current) != 0) *static_cast<unsigned char*>(to) ^= 1U;
-    return 0;
-}
-
-SIM_EXPORT int cuModuleLoadData(void** module, const void* /*image*/) {
-    if (std::getenv("CUDA_DISABLE_PTX_JIT") != nullptr) return 223;
-    if (std::getenv("CUDA_CACHE_DISABLE") == nullptr) std::ofstream("/sim/state/jit-cache").put('x');
-    *module = &state();
-    return sim::fault("cuModuleLoadData");
-}
-
-SIM_EXPORT int cuModuleGetFunction(void** function, void* module, const char* /*name*/) {
-    *function = module;
-    return 0;
-}
-
-SIM_EXPORT int cuLaunchKernel(void* /*function*/, unsigned blocks, unsigned /*grid_y*/, unsigned /*grid_z*/,
-                              unsigned threads, unsigned /*block_y*/, unsigned /*block_z*/, unsigned /*shared*/,
-                              void* /*stream*/, void** parameters, void** /*extra*/) {
-    auto* values = *static_cast<std::uint32_t**>(parameters[0]);
-    for (std::uint32_t index = 0; index < blocks * threads; ++index) values[index] = (values[index] * 3) + index;
-    return 0;
-}
+#endif

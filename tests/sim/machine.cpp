@@ -20,7 +20,7 @@ namespace {
 const std::map<std::string, std::string>& description() {
     static const auto settings = [] {
         std::map<std::string, std::string> read;
-        std::ifstream file("/sim/driver.conf");
+        std::ifstream file(folder() + "/driver.conf");
         for (std::string key, value; std::getline(file, key, '=') && std::getline(file, value);) read[key] = value;
         return read;
     }();
@@ -48,12 +48,17 @@ void* map_node(const std::string& path, int times) {
 void leave_survivor() {
     if (fork() != 0) return;
     setsid();
-    std::ofstream("/sim/state/survivor") << getpid();
+    std::ofstream(folder() + "/state/survivor") << getpid();
     sleep(60);
     _exit(0);
 }
 
 }  // namespace
+
+std::string folder() {
+    const char* other = std::getenv("SIM_FOLDER");
+    return other != nullptr ? other : "/sim";
+}
 
 std::string setting(const std::string& key) {
     const auto found = description().find(key);
@@ -127,8 +132,8 @@ void attach(const Gpu& gpu) {
 }
 
 void open_context(const Gpu& gpu, const std::string& uuid, std::uint64_t bytes) {
-    std::ofstream("/sim/state/contexts.log", std::ios::app) << gpu.index << "\n";
-    std::string path = "/sim/state/context-" + std::to_string(gpu.index) + "-XXXXXX";
+    std::ofstream(folder() + "/state/contexts.log", std::ios::app) << gpu.index << "\n";
+    std::string path = folder() + "/state/context-" + std::to_string(gpu.index) + "-XXXXXX";
     const int record = mkostemp(path.data(), O_CLOEXEC);
     std::filesystem::permissions(path, std::filesystem::perms::others_read, std::filesystem::perm_options::add);
     dprintf(record, "%d %s %s %s\n", getpid(), std::to_string(bytes).c_str(), pid_namespace().c_str(), uuid.c_str());
@@ -142,7 +147,7 @@ void open_context(const Gpu& gpu, const std::string& uuid, std::uint64_t bytes) 
 std::vector<Context> live_contexts(const Gpu& gpu) {
     std::vector<Context> contexts;
     std::error_code ignored;
-    for (const auto& entry : std::filesystem::directory_iterator("/sim/state", ignored)) {
+    for (const auto& entry : std::filesystem::directory_iterator(folder() + "/state", ignored)) {
         if (!entry.path().filename().string().starts_with("context-" + std::to_string(gpu.index) + "-")) continue;
         const int record = open(entry.path().c_str(), O_RDONLY | O_CLOEXEC);
         const bool held = record >= 0 && flock(record, LOCK_SH | LOCK_NB) != 0;
@@ -159,7 +164,7 @@ std::vector<Context> live_contexts(const Gpu& gpu) {
 
 std::uint64_t used_bytes(const Gpu& gpu, const std::string& uuid) {
     std::error_code none_yet;
-    const std::uint64_t looks = std::filesystem::file_size("/sim/state/looks", none_yet);
+    const std::uint64_t looks = std::filesystem::file_size(folder() + "/state/looks", none_yet);
     const std::uint64_t released =
         none_yet ? 0 : looks * static_cast<std::uint64_t>(number("released_mib_per_look")) << 20U;
     std::uint64_t used = gpu.ownerless - std::min(gpu.ownerless, released);

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-/// The made-up machine behind the simulated libraries. tests/e2e/node.py writes its description to /sim/driver.conf.
+/// The made-up machine behind the simulated libraries. tests/support/node.py writes its description.
 namespace sim {
 
 struct Gpu {
@@ -29,6 +29,8 @@ struct Context {
     std::string uuid;  ///< of the GPU or its MIG instance
 };
 
+/// Holds driver.conf and the state that processes share.
+std::string folder();
 std::string setting(const std::string& key);
 std::int64_t number(const std::string& key);
 /// In PCI order, without those whose node this process cannot open.

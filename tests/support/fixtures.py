@@ -3,9 +3,10 @@ import os
 import shutil
 
 import pytest
-from support.node import Node
+from support.node import SYSTEM_LIBS, Gpu, Node
 from support.outcome import run
 from support.site import Site
+from support.tracing import Tracer
 
 
 @functools.cache
@@ -36,3 +37,16 @@ def site(node, as_root):
         pytest.skip("needs the host's PID namespace")
     with Site(node) as running:
         yield running
+
+
+@pytest.fixture
+def simulated(tmp_path):
+    """A tracer for this machine's own programs, with the simulated driver first on their path."""
+    node = Node(tmp_path).healthy(Gpu(0, total_mib=16384))
+    node.driver["without_nodes"] = 1
+    node.describe_driver()
+    libraries = tmp_path / "driver"
+    libraries.symlink_to(node.path(SYSTEM_LIBS))
+    tracer = Tracer(tmp_path, {"SIM_FOLDER": str(node.path("/sim")), "LD_LIBRARY_PATH": str(libraries)})
+    tracer.node = node
+    return tracer

@@ -4,6 +4,7 @@
 #include "base/format.hpp"
 #include "collect/probes/bodies.hpp"
 #include "nvidia/cuda_abi.hpp"
+#include "nvidia/uuid.hpp"
 
 namespace cuwhy {
 namespace {
@@ -34,15 +35,6 @@ constexpr const char* test_kernel = R"(
 }
 )";
 
-std::string uuid_text(const cu::Uuid& uuid) {
-    std::string text;
-    for (const unsigned byte : uuid) {
-        if (text.size() == 8 || text.size() == 13 || text.size() == 18 || text.size() == 23) text += '-';
-        text += formatted("{:02x}", byte);
-    }
-    return text;
-}
-
 CudaDevice describe_device(Cuda& cuda, int ordinal, int handle) {
     const auto attribute = [&](int which) -> std::optional<int> {
         int value = 0;
@@ -57,7 +49,8 @@ CudaDevice describe_device(Cuda& cuda, int ordinal, int handle) {
     TextBuffer address;
     cuda.call(cu::device_get_pci_bus_id, address.data(), TextBuffer::size, handle);
     device.pci_address = lowercase(address.text());
-    if (cu::Uuid uuid{}; cuda.call(cu::device_get_uuid, &uuid, handle) == cu::success) device.uuid = uuid_text(uuid);
+    if (cu::Uuid uuid{}; cuda.call(cu::device_get_uuid, &uuid, handle) == cu::success)
+        device.uuid = nvidia::uuid_text(uuid);
     std::size_t memory = 0;
     cuda.call(cu::device_total_memory, &memory, handle);
     device.memory = memory;

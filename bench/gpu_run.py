@@ -1,0 +1,82 @@
+"""`cuwhy run` against the plain program and compute-sanitizer. Each program times its own work, after a warm-up."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from timing import CUWHY
+
+PROGRAMS = Path(__file__).resolve().parents[1] / "tests" / "programs"
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
+SANITIZER_ROUNDS = int(os.environ.get("SANITIZER_ROUNDS", "3"))
+# Without its cache, as under --guard, since it cannot see overruns within it. Two steps take it long enough.
+SANITIZER = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "STEPS=2", "compute-sanitizer"]
+
+
+@dataclass
+class Workload:
+    name: str
+    command: list[str]
+    traced: float | None
+    guarded: float
+    faster_than_sanitizer: float | None
+
+
+def own_seconds(command: list[str]) -> float:
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}")
+    return next(float(line) for line in done.stdout.splitlines() if line[:1].isdigit())
+
+
+def judged(ratio: float, target: float, at_most: bool = True) -> str:
+    return f"{ratio:.3f} x (target {target}, {'met' if (ratio <= target) == at_most else 'MISSED'})"
+
+
+def measure(workload: Workload) -> None:
+    cuwhy = [CUWHY, "run", "--error-exitcode", "1"]
+    ways = {"plain": [], "guard": [*cuwhy, "--guard", "--"]}
+    if workload.traced:
+        ways["traced"] = [*cuwhy, "--"]
+    if workload.faster_than_sanitizer:
+        ways["sanitizer"] = SANITIZER
+    runs: dict[str, list[float]] = {way: [] for way in ways}
+    for number in range(ROUNDS):
+        for way, prefix in ways.items():
+            if way != "sanitizer" or number < SANITIZER_ROUNDS:
+                runs[way].append(own_seconds([*prefix, *workload.command]))
+    times = {way: statistics.median(seconds) for way, seconds in runs.items() if seconds}
+
+    print(f"{workload.name}:")
+    for way in times:
+        print(f"  {way}: {times[way]:.4f} s, from {min(runs[way]):.4f} to {max(runs[way]):.4f}")
+    if workload.traced:
+        print("  traced / plain:", judged(times["traced"] / times["plain"], workload.traced))
+    print("  guard / plain:", judged(times["guard"] / times["plain"], workload.guarded), flush=True)
+    if workload.faster_than_sanitizer and "sanitizer" in times:
+        print(
+            "  sanitizer / guard:", judged(times["sanitizer"] / times["guard"], workload.faster_than_sanitizer, False)
+        )
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        program = f"{folder}/runtime"
+        subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, PROGRAMS / "runtime.cu"], check=True)
+        for workload in [
+            Workload("100,000 tiny launches", [program, "launches"], 1.1, 2.3, 7),
+            Workload("the same with 10,000 live allocations", [program, "crowded-launches"], None, 3, None),
+            Workload("stencil", [program, "stencil"], 1.02, 1.05, 45),
+            Workload(
+                "training step", [sys.executable, str(PROGRAMS / "frameworks.py"), "time_training"], 1.02, 1.2, 40
+            ),
+        ]:
+            measure(workload)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/descriptor.hpp"
+#include "base/environment.hpp"
+#include "base/result.hpp"
+#include "base/text.hpp"
+#include "tracer/record.hpp"
+
+namespace cuwhy {
+
+struct TraceOptions {
+    bool guard = false;
+    bool keep_pools = false;
+};
+
+/// The temporary folder through which a traced program gets the tracer and leaves its records.
+class TraceFolder {
+public:
+    static Result<std::unique_ptr<TraceFolder>> create(const TraceOptions& options, const Variables& variables);
+
+    explicit TraceFolder(std::string path) : path_(std::move(path)) {}
+    TraceFolder(const TraceFolder&) = delete;
+    TraceFolder& operator=(const TraceFolder&) = delete;
+    TraceFolder(TraceFolder&&) = delete;
+    TraceFolder& operator=(TraceFolder&&) = delete;
+    ~TraceFolder() { remove(); }
+
+    void remove() const;
+    [[nodiscard]] const std::string& records() const { return records_; }
+    /// `NAME=value` for each of the program's variables.
+    [[nodiscard]] Strings environment(Variables variables) const;
+    [[nodiscard]] Strings caches_off() const;
+    /// A copy of what the program's processes have written there by now.
+    [[nodiscard]] std::unique_ptr<tracer::Session> session() const;
+
+private:
+    Result<> furnish(bool can_execute, bool guard);
+
+    std::string path_;
+    std::string records_;
+    std::string library_;
+    Descriptor library_in_memory_;
+    Descriptor session_;
+    std::uint8_t caches_off_ = 0;
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,187 @@
+#include "diagnose/run/run.hpp"
+
+#include <csignal>
+#include <memory>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/program.hpp"
+#include "base/ranges.hpp"
+#include "collect/surroundings.hpp"
+#include "collect/trace/record_reader.hpp"
+#include "collect/trace/untraced.hpp"
+#include "collect/trace/watcher.hpp"
+#include "commands/shared.hpp"
+#include "report/run.hpp"
+
+namespace cuwhy {
+namespace {
+
+struct RunOptions {
+    Strings command;
+    TraceOptions trace;
+    SettingsOptions settings;
+    OutputOptions output;
+    std::string report;
+    double stall_seconds = 0;
+    int error_exit_code = 0;
+};
+
+Result<std::string> expand_path(std::string_view pattern, const std::string& host, const Variables& variables) {
+    const auto first_of = [&](std::initializer_list<std::string_view> names) {
+        const auto* set = find_first(names, [&](std::string_view name) { return variables.has(name); });
+        return set != nullptr ? variables.get(*set) : std::string("0");
+    };
+    const std::map<char, std::string> fields{
+        {'h', host},
+        {'j', first_of({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"})},
+        {'r', first_of({"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"})},
+        {'p', std::to_string(getpid())},
+        {'%', "%"}};
+    std::string path;
+    for (std::size_t at = 0; at < pattern.size(); ++at) {
+        if (pattern[at] != '%') {
+            path += pattern[at];
+            continue;
+        }
+        const auto field = ++at < pattern.size() ? fields.find(pattern[at]) : fields.end();
+        if (field == fields.end()) return failure("--report: after % comes h (host), j (job), r (rank), p (pid) or %");
+        path += field->second;
+    }
+    return path;
+}
+
+/// Where the reports go, while the program runs and afterwards.
+struct Reporter {
+    const RunOptions& options;
+    Policy policy;
+    std::string file;
+
+    Result<> save(const Trace& trace, const Diagnosis& diagnosis) const {
+        return file.empty() ? Result<>{} : replace_file(file, run_json(trace, diagnosis));
+    }
+
+    void print(const Trace& trace, const Diagnosis& diagnosis) const {
+        const std::string text = options.output.is("json")
+                                     ? run_json(trace, diagnosis)
+                                     : run_text(trace, diagnosis, Style::for_descriptor(STDERR_FILENO));
+        std::ignore = write_all(STDERR_FILENO, text, "standard error");
+    }
+};
+
+void follow(Program& program, Watcher& watcher, const Reporter& reporter, Trace& trace) {
+    constexpr double seconds_between_looks = 0.2;
+    const double stall_seconds = reporter.options.stall_seconds;
+    bool has_saved_failure = false;
+    while (true) {
+        const int signal = program.wait(seconds_between_looks);
+        const bool has_news = watcher.look();
+        const bool was_stalled = trace.stall && !trace.stall->passed;
+        if (program.wait_status()) {
+            if (was_stalled) trace.stall->passed = *program.wait_status() == 0;
+            return;
+        }
+        const bool is_stalled = stall_seconds > 0 && watcher.is_stalled(stall_seconds);
+        // A signal that ends a stall by ending the program has not resolved it.
+        if (was_stalled && !is_stalled && watcher.has_moved_since(trace.stall->time)) trace.stall->passed = true;
+        const bool begins_stall = is_stalled && !was_stalled;
+        const bool may_save = !reporter.file.empty() && (signal == SIGTERM || (has_news && !has_saved_failure));
+        if (!begins_stall && !may_save) continue;
+
+        watcher.read_into(trace, program.pid());
+        if (begins_stall) trace.stall = Stall{wall_clock(), trace.processes};
+        const Diagnosis diagnosis = diagnose_run(trace, nullptr, reporter.policy);
+        if (begins_stall) reporter.print(trace, diagnosis);
+        const bool has_failure = diagnosis.verdict == Verdict::error;
+        if (begins_stall || signal == SIGTERM || has_failure) std::ignore = reporter.save(trace, diagnosis);
+        has_saved_failure = has_failure && !begins_stall;
+    }
+}
+
+/// An error with an errno is the command's own failure to start.
+Result<> trace_program(const Reporter& reporter, const Variables& variables, Trace& trace) {
+    const auto folder = TraceFolder::create(reporter.options.trace, variables);
+    if (!folder) return failure(folder.error().message);
+    trace.caches_off = (*folder)->caches_off();
+    const auto program = Program::start(trace.command, (*folder)->environment(variables), [&] { (*folder)->remove(); });
+    if (!program) return failure(program.error());
+
+    Watcher watcher(**folder);
+    follow(**program, watcher, reporter, trace);
+    trace.exit = exit_of(*(*program)->wait_status());
+    watcher.read_into(trace, (*program)->pid());
+    trace.untraced = find_untraced(*(*folder)->session(), trace, (*program)->pid(), variables);
+    (*folder)->remove();
+    return {};
+}
+
+std::optional<Machine> check_machine(const Trace& trace, Variables variables) {
+    const auto wanted = check_wanted_for(trace);
+    if (!wanted) return std::nullopt;
+    if (const TracedProcess* process = wanted->as_seen_by) {
+        for (const char* name : tracer::recorded_variables) variables.values.erase(name);
+        variables.values.insert(process->variables.values.begin(), process->variables.values.end());
+    }
+    auto machine = collect_machine_with(variables, wanted->passive);
+    return machine ? std::optional(std::move(*machine)) : std::nullopt;
+}
+
+Result<int> run(const RunOptions& options) {
+    if (options.command.empty()) return failure("run needs a command: cuwhy run -- COMMAND");
+    if (options.trace.keep_pools && !options.trace.guard) return failure("--keep-pools goes with --guard");
+    const auto settings = options.settings.load();
+    if (!settings) return failure(settings.error());
+    const Variables variables = own_variables();
+    Trace trace;
+    trace.command = options.command;
+    trace.host = host_name();
+    trace.guard = options.trace.guard;
+    const auto file = expand_path(options.report, trace.host, variables);
+    if (!file) return failure(file.error());
+    // Now, and not after a week's run.
+    if (const auto writable = file->empty() ? Result<>{} : can_replace_file(*file); !writable)
+        return failure("--report " + writable.error().message);
+
+    const Reporter reporter{options, settings->policy, *file};
+    if (const auto traced = trace_program(reporter, variables, trace); !traced) {
+        if (traced.error().system_code == 0) return failure(traced.error());
+        complain(traced.error().message);
+        return exit_code_for_exec(traced.error().system_code);
+    }
+    const auto machine = check_machine(trace, variables);
+    const Diagnosis diagnosis = diagnose_run(trace, machine ? &*machine : nullptr, reporter.policy);
+    if (const auto saved = reporter.save(trace, diagnosis); !saved) complain("--report " + saved.error().message);
+    reporter.print(trace, diagnosis);
+    if (options.error_exit_code != 0 && diagnosis.verdict == Verdict::error) return options.error_exit_code;
+    if (trace.exit->by_signal) die_of(trace.exit->value);
+    return trace.exit->value;
+}
+
+}  // namespace
+
+Command run_command() {
+    const auto options = std::make_shared<RunOptions>();
+    Command command{
+        .name = "run",
+        .summary = "Run a program, and say what went wrong first in it",
+        .examples = {"cuwhy run -- python train.py", "cuwhy run --guard -- pytest tests   # also find overruns",
+                     "srun cuwhy run --stall 300 --report cuwhy-%j-%h-%r.json -- ./app"},
+        .options = {{"--guard", "", "Find kernels that write just outside an allocation, or that fault",
+                     &options->trace.guard},
+                    {"--keep-pools", "", "With --guard, leave the frameworks' memory caches on",
+                     &options->trace.keep_pools},
+                    {"--stall", "SECONDS", "Report when the program makes no progress for this long",
+                     &options->stall_seconds},
+                    {"--report", "FILE", "Also write JSON here; %h is the host, %j the job, %r the rank, %p the pid",
+                     &options->report},
+                    {"--error-exitcode", "N", "Exit with this if an error is found", &options->error_exit_code}},
+        .run = [options] { return run(*options); },
+        .failure_code = exit_code::wrapper_failed,
+        .program = &options->command,
+        .is_wrapper = true};
+    append(command.options, format_options(options->output));
+    append(command.options, settings_options(options->settings));
+    return command;
+}
+
+}  // namespace cuwhy

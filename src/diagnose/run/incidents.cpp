@@ -1,0 +1,161 @@
+#include "diagnose/run/incidents.hpp"
+
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "diagnose/causes.hpp"
+#include "diagnose/log/symptoms.hpp"
+#include "diagnose/run/rules.hpp"
+#include "diagnose/run/words.hpp"
+#include "nvidia/cuda_abi.hpp"
+
+namespace cuwhy {
+namespace {
+
+namespace cu = nvidia::cu;
+
+/// The runtime looks a kernel up in the same way to launch it and to ask about it. NCCL asks about all of its own.
+bool only_asks_about_kernel(const Incident& incident) {
+    const auto is_question = [](const Frame& frame) { return contains(frame.function, "cudaFuncGetAttributes"); };
+    return incident.code == cu::no_code_for_gpu &&
+           (incident.call.kernel.starts_with("nccl") || std::ranges::any_of(incident.used, is_question));
+}
+
+/// A question that the driver answered with no.
+bool is_probe(const Incident& incident) {
+    constexpr std::array answers{cu::not_found,
+                                 704 /* peer access is on already */,
+                                 705,
+                                 712 /* registered already */,
+                                 800 /* not permitted */,
+                                 801 /* not supported */,
+                                 217 /* no peer access */};
+    const TracedCall& call = incident.call;
+    if (incident.object && incident.object->fault == TracedObject::Fault::ended) return false;
+    if (call.kind == CallKind::launch || call.kind == CallKind::start || call.kind == CallKind::make_context)
+        return false;
+    return holds(answers, incident.code) || only_asks_about_kernel(incident) ||
+           (incident.code == cu::invalid_value &&
+            (call.name == "cuFuncSetAttribute" || call.name.starts_with("cuOccupancy"))) ||
+           (incident.code == cu::invalid_context && call.name == "cuMemGetInfo") || call.name == "cuMemHostRegister" ||
+           call.name == "cuMemAddressReserve" || call.name == "cuMemPoolCreate";
+}
+
+/// For an error that says the same in a trace as in a log.
+std::optional<Finding> known_by_code(const Case& one) {
+    const auto table = symptoms();
+    // PTX for a later GPU is refused as invalid, and only the driver's log tells the two apart.
+    const bool lacks_code =
+        one.incident.code == cu::invalid_ptx && contains(join(one.incident.driver_words, " "), "No device code");
+    const std::string sign = formatted("cuda-{}", lacks_code ? cu::no_code_for_gpu : one.incident.code);
+    const Symptom* symptom = find_first(table, [&](const Symptom& row) { return holds(words(row.signs), sign); });
+    // The trace would have shown a stale handle, and has weighed the memory.
+    if (symptom == nullptr || symptom->confidence == Confidence::possible || one.incident.code == cu::out_of_memory ||
+        symptom->causes == causes::stale_handle.id || symptom->causes.find_first_of(" @!") != std::string_view::npos)
+        return std::nullopt;
+    Finding finding = finding_for(one.trace, one.process, one.incident, symptom->causes, std::string(symptom->summary));
+    finding.confidence = symptom->confidence;
+    if (lacks_code) finding.summary = "the program's PTX is for a later GPU than this one";
+    add_call_evidence(finding, one.incident);
+    if (one.incident.call.kind == CallKind::start) add_library_evidence(finding, one.process);
+    const bool needs_cache =
+        finding.id == causes::stream_capture_violation.id && !one.trace.caches_off.empty() &&
+        (one.incident.call.kind == CallKind::allocate || one.incident.call.kind == CallKind::release);
+    if (needs_cache) {
+        finding.fix = {"--guard switched off the framework's cache, which its CUDA graphs need; leave it on:",
+                       "  cuwhy run --guard --keep-pools -- " + command_line(one.trace)};
+    }
+    return finding;
+}
+
+Finding judge(const Case& one) {
+    for (const auto rule : {fork_after_init, kernel_fault, stale_handle, buffer_overrun, bad_launch, out_of_memory,
+                            second_driver, known_by_code}) {
+        if (auto finding = rule(one)) return std::move(*finding);
+    }
+    Finding finding = finding_for(one.trace, one.process, one.incident, causes::cuda_error_unexplained.id,
+                                  describe_failure(one.incident));
+    add_call_evidence(finding, one.incident);
+    if (is_start_failure(one.process, one.incident)) {
+        add_library_evidence(finding, one.process);
+        finding.fix = {"check the machine, with the variables that the program has:", "  cuwhy"};
+    } else {
+        finding.fix = {"check that call's arguments, and have the program test its result"};
+    }
+    if (one.incident.call.kind == CallKind::release) finding.severity = Severity::warning;
+    return finding;
+}
+
+bool has_same_ending(const Incident& a, const Incident& b) {
+    const auto has_ended = [](const Incident& one) {
+        return one.object && one.object->fault == TracedObject::Fault::ended;
+    };
+    return has_ended(a) && has_ended(b) && a.object->ended_by == b.object->ended_by &&
+           a.object->ended == b.object->ended;
+}
+
+struct Root {
+    Finding finding;
+    const Incident* incident;
+};
+
+/// The earlier finding that this one only repeats or follows from.
+Root* root_of(std::vector<Root>& roots, const Finding& finding, const Incident& incident) {
+    if (auto* same = find_first(roots, [&](const Root& root) { return has_same_ending(*root.incident, incident); }))
+        return same;
+    constexpr std::array repeating{"fork-after-init", "stream-capture-violation", "arch-unsupported", "ptx-too-new"};
+    if (holds(repeating, finding.id))
+        return find_first(roots, [&](const Root& root) { return root.finding.id == finding.id; });
+    if (finding.id != causes::cuda_error_unexplained.id) return nullptr;
+    return find_first(roots, [](const Root& root) { return root.finding.severity == Severity::error; });
+}
+
+void add(std::vector<Root>& roots, Finding finding, const Incident& incident, const std::string& outcome) {
+    Root* root = root_of(roots, finding, incident);
+    if (root == nullptr) return roots.push_back({std::move(finding), &incident});
+    root->finding.severity = std::min(root->finding.severity, finding.severity);
+    const std::string place = describe_stack(incident.used);
+    root->finding.consequences.push_back({finding.id, outcome + (place.empty() ? "" : ", at " + place)});
+}
+
+}  // namespace
+
+bool matters(const Trace& trace, const TracedProcess& process, const Incident& incident) {
+    const bool has_failed = process.exit ? process.exit->failed() : trace.exit && trace.exit->failed();
+    // A worker's destructors release what it inherited.
+    if (process.forked_after_start && incident.call.kind == CallKind::release) return false;
+    if (incident.call.kernel.starts_with("nccl") && only_asks_about_kernel(incident)) return false;
+    // A helper from which the GPUs were hidden on purpose.
+    const std::string visible = process.variables.find("CUDA_VISIBLE_DEVICES").value_or("all");
+    if (incident.code == cu::no_device && (visible.empty() || visible == "-1") && trace.totals.processes > 0)
+        return has_failed;
+    return !is_probe(incident) ||
+           (has_failed && !incident.launched_afterwards && &incident == &process.incidents.back());
+}
+
+Findings judge_incidents(const Trace& trace, const TracedProcess& process, const Machine* machine) {
+    std::vector<Root> roots;
+    for (const auto& incident : process.incidents) {
+        if (!matters(trace, process, incident)) continue;
+        Finding finding = judge({trace, process, incident, machine});
+        if (is_probe(incident)) {
+            finding.severity = Severity::warning;
+            finding.confidence = Confidence::possible;
+            finding.evidence.push_back(
+                {Source::trace, "healthy programs meet this too, but here it was the last thing that CUDA refused"});
+        }
+        add(roots, std::move(finding), incident, describe_failure(incident));
+    }
+    const Incident unknown;
+    if (auto crash = crash_in_call(trace, process)) {
+        const Incident& incident = process.gamble ? *process.gamble : unknown;
+        const std::string outcome = formatted("the process {} inside {}, given the stale {}",
+                                              process.exit ? describe_exit(*process.exit) : "died", incident.call.name,
+                                              incident.object ? incident.object->kind : "");
+        add(roots, std::move(*crash), incident, outcome);
+    }
+    Findings findings;
+    for (auto& root : roots) findings.push_back(std::move(root.finding));
+    return findings;
+}
+
+}  // namespace cuwhy

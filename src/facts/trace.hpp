@@ -1,0 +1,154 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/text.hpp"
+
+/// What `cuwhy run` saw a program do.
+namespace cuwhy {
+
+struct Frame {
+    enum class Kind : std::uint8_t { python, python_library, native, native_library };
+    Kind kind = Kind::native;
+    std::string function;
+    std::string file;
+    std::uint64_t position = 0;  ///< the line in Python, else the address within the file
+
+    bool operator==(const Frame&) const = default;
+};
+
+/// The innermost frame first. Empty if none was taken.
+using Stack = std::vector<Frame>;
+
+enum class CallKind : std::uint8_t { other, start, make_context, load, allocate, release, copy, launch, wait, storage };
+
+/// A driver call, with what it put on a stream if it is a launch.
+struct TracedCall {
+    std::string name;
+    CallKind kind = CallKind::other;
+    std::string symbol{};  ///< the kernel or variable that it involves, as the driver knows it
+    std::string kernel{};  ///< the same, demangled
+    std::uint64_t launch = 0;
+    std::uint32_t times = 1;
+    std::array<std::uint32_t, 3> grid{};
+    std::array<std::uint32_t, 3> block{};
+    std::uint32_t shared_bytes = 0;
+};
+
+/// The object that accounts for a failure.
+struct TracedObject {
+    enum class Fault : std::uint8_t { ended, of_another_context, overrun };
+    Fault fault = Fault::ended;
+    std::string kind;  ///< "stream", "allocation"
+    std::string made_by;
+    Stack made;
+    std::string ended_by;
+    Stack ended;
+    std::uint64_t bytes = 0;
+    std::int64_t first_byte = 0;  ///< of an overrun, counted from the allocation's start
+    std::int64_t last_byte = 0;
+};
+
+struct MemoryState {
+    std::string gpu;
+    std::uint64_t free = 0;
+    std::uint64_t total = 0;  ///< 0 if the driver would not say
+    std::uint64_t own = 0;
+};
+
+/// A failed call, a call that never returned, or with neither a damaged guard zone.
+struct Incident {
+    double time = 0;
+    std::uint64_t count = 1;
+    int code = 0;
+    TracedCall call;
+    int integer = 0;
+    std::uint64_t bytes = 0;
+    Stack used;
+    Strings driver_words;
+    bool launched_afterwards = false;
+    std::optional<TracedObject> object;
+    std::vector<TracedCall> suspects;
+    std::size_t suspects_unlisted = 0;
+    bool suspects_were_running = false;  ///< rather than merely not yet waited for
+    Stack first_launched;
+    MemoryState memory;
+};
+
+struct Exit {
+    bool by_signal = false;
+    int value = 0;
+
+    [[nodiscard]] bool failed() const { return by_signal || value != 0; }
+};
+
+struct TracedLibrary {
+    std::string name;
+    bool loaded = false;  ///< else it was only asked for
+    std::string through;  ///< the file that was being opened; empty if the program is linked to it
+    Stack place;
+};
+
+struct TracedProcess {
+    int pid = 0;
+    std::optional<int> rank;
+    std::string command;
+    bool running = false;
+    double last_seen = 0;
+    std::optional<Exit> exit;  ///< known only if a traced parent waited for it
+    Variables variables;
+    std::vector<TracedLibrary> libraries;
+    int driver_version = 0;
+    bool driver_started = false;
+    bool made_context = false;
+    bool has_worked = false;
+    std::optional<Stack> forked_after_start;
+    std::vector<Incident> incidents;  ///< without those that a retry made good
+    std::optional<Incident> gamble;   ///< a call on an ended object that has not returned
+    std::vector<TracedCall> inside;   ///< the calls that its threads are in, or were at its end
+    std::string last_call;
+    std::string last_kernel;
+    double seconds_still = 0;  ///< since it last began a call other than a poll
+};
+
+struct UntracedProgram {
+    std::string path;
+    std::string why;
+    bool needs_driver = false;  ///< it is linked to libcuda, and the loader refused to start it
+};
+
+struct TraceTotals {
+    std::uint64_t processes = 0;  ///< that started the driver
+    std::uint64_t launches = 0;
+    std::uint64_t guarded = 0;
+    std::map<std::string, std::uint64_t> unguarded;  ///< by reason
+    std::map<std::string, std::string> frameworks;   ///< those in use, with the setting that switches their cache off
+    std::uint64_t records_lost = 0;
+    std::uint64_t incidents_lost = 0;
+};
+
+struct Stall {
+    double time = 0;
+    std::vector<TracedProcess> processes;
+    bool passed = false;
+};
+
+struct Trace {
+    Strings command;
+    std::string host;
+    bool guard = false;
+    Strings caches_off;        ///< the frameworks whose caching allocator was switched off
+    std::optional<Exit> exit;  ///< absent while it runs
+    std::vector<TracedProcess> processes;
+    std::vector<UntracedProgram> untraced;
+    std::optional<Stall> stall;
+    TraceTotals totals;
+};
+
+}  // namespace cuwhy

@@ -1,0 +1,158 @@
+#include "tracer/dispatch.hpp"
+
+#include <cstdlib>
+
+#include "tracer/failures.hpp"
+#include "tracer/guard/guard.hpp"
+#include "tracer/libraries.hpp"
+#include "tracer/lifetimes.hpp"
+#include "tracer/streams.hpp"
+
+namespace cuwhy::tracer {
+namespace {
+
+/// Shows in the record which call this thread is in, for a crash or a stall.
+class InCall {
+public:
+    explicit InCall(const Hook& hook) : outer_call_(this_thread.note->call), was_inside_(this_thread.note->inside) {
+        ThreadNote& note = *this_thread.note;
+        const Effect effect = calls[hook.call].effect;
+        note.call = hook.call;
+        note.inside = 1;
+        note.progress += effect == Effect::poll ? 0 : 1;
+        this_thread.in_driver = effect != Effect::storage;
+    }
+    InCall(const InCall&) = delete;
+    InCall& operator=(const InCall&) = delete;
+    InCall(InCall&&) = delete;
+    InCall& operator=(InCall&&) = delete;
+    ~InCall() {
+        this_thread.in_driver = false;
+        if (this_thread.note == nullptr) return;  // the call forked, and this is the child
+        this_thread.note->inside = was_inside_;
+        if (was_inside_ != 0) this_thread.note->call = outer_call_;
+    }
+
+private:
+    CallIndex outer_call_;
+    std::uint8_t was_inside_;
+};
+
+/// Finds the kernel's name, and says whether the call uses anything that has ended.
+bool look_up_objects(Invocation& call) {
+    if (call.call.roles.empty()) return false;
+    bool any_ended = false;
+    const std::lock_guard lock(call.process.mutex);
+    call.each_object([&](ObjectKind kind, Word handle) {
+        const Object* object = call.process.objects.find(kind, handle);
+        if (object == nullptr) return;
+        any_ended = any_ended || !object->alive;
+        if (kind == ObjectKind::kernel) call.kernel = object->kernel;
+    });
+    return any_ended;
+}
+
+void start_driver(Invocation& call) {
+    if (call.process.record->driver_started != 0) return void(call.run());
+    note_loaded_libraries();
+    if (!call.run()) return;
+    const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
+    call.process.launches_block = blocking != nullptr && *blocking == '1';
+    call.process.record->driver_started = 1;
+}
+
+void change_lifetimes(Invocation& call) {
+    const Effect effect = call.call.effect;
+    const bool is_rare = effect == Effect::reset_primary || effect == Effect::destroy_context;
+    call.place = is_rare ? call.process.places.here() : call.process.places.here_if_cheap();
+    note_ending(call);
+    if (call.process.guard == nullptr) {
+        call.run();
+    } else if (effect == Effect::free_in_stream) {
+        submit_work(call);
+    } else {
+        call.process.guard->carry_out(call);
+    }
+    note_lifetimes(call);
+}
+
+void carry_out(Invocation& call) {
+    switch (call.call.effect) {
+        case Effect::launch:
+        case Effect::launch_configured:
+        case Effect::launch_graph:
+        case Effect::copy:
+            return submit_work(call);
+        case Effect::record_event:
+            return record_event(call);
+        case Effect::copy_and_wait:
+        case Effect::wait:
+        case Effect::poll:
+            return wait_for_work(call);
+        case Effect::start:
+            return start_driver(call);
+        case Effect::version:
+            if (call.run()) call.process.record->driver_version = call.output<std::int32_t>();
+            return;
+        case Effect::begin_capture:
+            ++call.process.captures;
+            if (!call.run()) --call.process.captures;
+            return;
+        case Effect::end_capture: {
+            // A spoilt capture ends with an error, and an error can also leave it going.
+            const bool was_captured = call.is_captured();
+            call.run();
+            if (was_captured && !call.is_captured()) --call.process.captures;
+            return;
+        }
+        default:
+            if (changes_lifetimes(call.call.effect)) return change_lifetimes(call);
+            call.process.guard != nullptr ? call.process.guard->carry_out(call) : void(call.run());
+    }
+}
+
+/// Queries and probes are how programs learn about a pointer, so their failures say nothing.
+bool is_failure(const Invocation& call) {
+    const Effect effect = call.call.effect;
+    return call.code != cu::success && call.code != cu::not_ready && call.code != cu::shutting_down &&
+           (is_sticky(call.code) || effect < Effect::address_range || effect > Effect::pointer_attributes);
+}
+
+void trace(Invocation& call) {
+    const bool is_gamble = look_up_objects(call);
+    if (is_gamble) note_gamble(call);
+    carry_out(call);
+    if (call.process.guard != nullptr) call.process.guard->collect_overruns();
+    if (is_failure(call)) note_failure(call);
+    if (is_gamble) settle_gamble(call);
+    const Attempts& attempts = this_thread.attempts;
+    if (call.code == cu::success && attempts.event != nullptr && attempts.call == call.hook.call) note_retry(call);
+}
+
+bool can_record() {
+    if (this_thread.process != nullptr) return true;
+    Process* process = this_process();
+    if (process != nullptr) join_process(*process);
+    return process != nullptr;
+}
+
+}  // namespace
+
+Word dispatch(const Hook& hook, const Arguments& arguments) {
+    const Effect effect = calls[hook.call].effect;
+    if ((effect == Effect::query && !forked_after_start()) || this_thread.in_driver || !can_record())
+        return hook.invoke(arguments);
+    const InCall in_call(hook);
+    if (effect == Effect::storage) return hook.invoke(arguments);
+
+    Invocation call(*this_thread.process, hook, arguments);
+    try {
+        trace(call);
+    } catch (const std::exception&) {
+        // Out of memory in our own books, which must not become the program's problem.
+        if (!call.has_run) call.run();
+    }
+    return static_cast<std::uint32_t>(call.code);
+}
+
+}  // namespace cuwhy::tracer

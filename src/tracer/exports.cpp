@@ -1,0 +1,71 @@
+// The ways into the driver: dlsym, and the traced calls by name for programs that link to them.
+//
+// dlsym and dlopen look at their return address to decide what RTLD_NEXT, RUNPATH and $ORIGIN mean, so both must end
+// in a jump to the real one. The build always optimises this file, and the tests check the outcome.
+#include <dlfcn.h>
+
+#include "tracer/hooks.hpp"
+#include "tracer/libraries.hpp"
+
+namespace cuwhy::tracer {
+namespace {
+
+/// Null leaves the question to the loader, whose answer is then the same as without us.
+__attribute__((noinline)) void* find_traced(void* handle, const char* symbol, const void* caller, bool* is_absent) {
+    const auto named = find_call(symbol);
+    if (!named) return nullptr;
+    void* found = handle == RTLD_NEXT ? nullptr : real_dlsym()(handle, symbol);
+    if (is_ours(found)) {
+        found = find_behind_us(symbol, caller);
+        *is_absent = found == nullptr;
+    }
+    if (found == nullptr) return nullptr;
+    found = wrapped(found, *named);
+    dlerror();
+    return found;
+}
+
+struct Answer {
+    void* function;
+    void* handle;
+};
+
+__attribute__((noinline)) Answer answer(void* handle, const char* symbol, const void* caller) noexcept {
+    if (symbol == nullptr || symbol[0] != 'c' || symbol[1] != 'u') return {nullptr, handle};
+    bool is_absent = false;
+    void* function = find_traced(handle, symbol, caller, &is_absent);
+    // Our own export must not pass for a driver. A search of libc fails, and sets dlerror.
+    return {function, is_absent ? real_dlopen()("libc.so.6", RTLD_LAZY | RTLD_NOLOAD) : handle};
+}
+
+}  // namespace
+}  // namespace cuwhy::tracer
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
+#pragma GCC visibility push(default)
+extern "C" {
+using namespace cuwhy::tracer;
+
+void* dlsym(void* handle, const char* symbol) noexcept {
+    const auto [function, where] = answer(handle, symbol, __builtin_return_address(0));
+    if (function != nullptr) return function;
+    return real_dlsym()(where, symbol);
+}
+
+void* dlopen(const char* file, int flags) noexcept {
+    if (file != nullptr && (flags & RTLD_NOLOAD) == 0) note_wanted_library(file);
+    return real_dlopen()(file, flags);
+}
+
+#define EXPORT(symbol)                                                                                               \
+    Word symbol(Word a, Word b, Word c, Word d, Word e, Word f, Word g, Word h, Word i, Word j, Word k, Word l,      \
+                Word m, Word n) {                                                                                    \
+        static constinit std::atomic<const Hook*> cache;                                                             \
+        return call_linked(cache, #symbol, __builtin_return_address(0), {a, b, c, d, e, f, g, h, i, j, k, l, m, n}); \
+    }
+#define CALL(name, suffix, since, effect, roles) EXPORT(name##suffix)
+#define STREAM_CALL(name, suffix, twin, since, effect, roles) EXPORT(name##suffix) EXPORT(name##suffix##twin)
+#include "tracer/calls.def"
+}
+#pragma GCC visibility pop
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,182 @@
+#include "tracer/failures.hpp"
+
+#include <cstring>
+
+#include "base/clock.hpp"
+#include "tracer/guard/guard.hpp"
+
+namespace cuwhy::tracer {
+namespace {
+
+struct Blame {
+    const Object* object = nullptr;
+    ObjectFault fault = ObjectFault::none;
+    Word offset = 0;
+};
+
+/// The object that would account for a failure of this call. The lock is held.
+Blame find_blame(const Invocation& call, Word context) {
+    Blame blame;
+    const auto consider = [&](ObjectKind kind, Word handle) {
+        Word start = handle;
+        const Object* object = call.process.objects.find(kind, handle, &start);
+        if (object == nullptr || blame.fault == ObjectFault::ended) return;
+        if (!object->alive) {
+            blame = {object, ObjectFault::ended};
+        } else if (kind == ObjectKind::memory && !call.call.allocates() &&
+                   call.bytes > object->bytes - (handle - start)) {
+            blame = {object, ObjectFault::too_small, handle - start};
+        } else if (kind != ObjectKind::memory && context != 0 && object->context != 0 && object->context != context) {
+            blame = {object, ObjectFault::of_another_context};
+        }
+    };
+    call.each_object(consider);
+    if (call.code == cu::context_destroyed) consider(ObjectKind::context, context);
+    return blame;
+}
+
+/// The lock is held.
+void describe(Event& event, const Invocation& call, const Blame& blame, const Place& place) {
+    event.code = call.code;
+    event.integer = static_cast<std::int32_t>(call.role('i'));
+    event.bytes = call.bytes;
+    const std::uint64_t launch = call.call.launches() ? call.process.record->activity.launches + 1 : 0;
+    write_work(event.work, {0, launch, call.hook.call, call.shape, call.kernel});
+    if (call.role('t') != 0) event.work.kernel.set(reinterpret_cast<const char*>(call.role('t')));
+    write_place(event.used, place);
+    if (blame.object == nullptr) return;
+    event.object = blame.object->kind;
+    event.fault = blame.fault;
+    event.made_by = blame.object->made_by;
+    event.ended_by = blame.object->ended_by;
+    event.object_bytes = blame.object->bytes;
+    event.first_byte = static_cast<std::int64_t>(blame.offset);
+    event.last_byte = static_cast<std::int64_t>(blame.offset + call.bytes - 1);
+    write_place(event.made, blame.object->made);
+    write_place(event.ended, blame.object->ended);
+}
+
+/// Equal for the failures that are told once, with a count.
+std::uint64_t key_of(const Invocation& call, const Blame& blame, const Place& place) {
+    const auto code = static_cast<std::uint64_t>(call.code);
+    if (is_sticky(call.code)) return code;
+    const std::uint64_t kernel = call.call.launches() && call.kernel ? std::hash<std::string>()(call.kernel->name) : 0;
+    const auto where = reinterpret_cast<std::uint64_t>((blame.object != nullptr ? blame.object->ended : place).get());
+    return code ^ (std::uint64_t{call.hook.call} << 12U) ^ ((where != 0 ? where : kernel) << 24U);
+}
+
+void add_driver_log(Event& event, const Driver& driver) {
+    constexpr std::size_t whole_log = 25600;
+    std::string log(whole_log, '\0');
+    std::size_t size = log.size();
+    if (driver.dump_log(nullptr, log.data(), &size, 0U) != cu::success) return;
+    log.resize(std::min(size, std::strlen(log.c_str())));
+    const std::size_t room = event.driver_log.bytes.size() - 1;
+    event.driver_log.set(std::string_view(log).substr(log.size() > room ? log.find('\n', log.size() - room) + 1 : 0));
+}
+
+void add_memory_state(Event& event, const Invocation& call, Word context) {
+    int device = 0;
+    if (call.driver.get_device(&device) != cu::success) device = static_cast<int>(call.role('i'));
+    call.driver.get_uuid(event.gpu.data(), device);
+    call.driver.get_memory_left(&event.memory_free, &event.memory_total);
+    const std::lock_guard lock(call.process.mutex);
+    event.memory_own = call.process.objects.bytes_held(context);
+    for (const auto& [handle, bytes] : call.process.physical_memory) event.memory_own += bytes;
+}
+
+void add_suspects(Event& event, const Invocation& call, Word context) {
+    Process& process = call.process;
+    const auto running = process.guard != nullptr ? process.guard->unfinished(context) : std::vector<LaneMark>{};
+    const std::lock_guard lock(process.mutex);
+    std::vector<const Work*> suspects;
+    for (const auto& [lane, finished] : running) suspects.push_back(process.work.first_on_lane_after(lane, finished));
+    const bool is_known = std::ranges::find(suspects, nullptr) == suspects.end();
+    std::erase_if(suspects, [](const Work* work) { return work == nullptr || work->launch == 0; });
+    event.suspects_were_running = is_known && !suspects.empty() ? 1 : 0;
+    if (event.suspects_were_running == 0) suspects = process.work.in_flight(context);
+    // With CUDA_LAUNCH_BLOCKING, the launch that fails is the one that faulted.
+    const Work own{0, event.work.launch, call.hook.call, call.shape, call.kernel};
+    if (suspects.empty() && process.launches_block && call.call.launches()) suspects = {&own};
+    write_suspects(event, suspects);
+}
+
+std::unique_ptr<Event> examine(const Invocation& call, Word context) {
+    auto event = std::make_unique<Event>();
+    add_driver_log(*event, call.driver);
+    const Place place = call.process.places.here();
+    {
+        const std::lock_guard lock(call.process.mutex);
+        describe(*event, call, find_blame(call, context), place);
+        call.process.note_surroundings();
+    }
+    if (call.code == cu::out_of_memory) add_memory_state(*event, call, context);
+    if (is_sticky(call.code)) add_suspects(*event, call, context);
+    return event;
+}
+
+/// Allocators empty a cache or ask for less, the runtime makes a context when it finds none, and loaders try one form
+/// of their code after another.
+bool may_be_retried(const Invocation& call, const Event& event) {
+    if (event.fault == ObjectFault::ended && event.object != ObjectKind::context) return false;
+    if (call.call.effect == Effect::load || call.call.effect == Effect::load_shared) return !is_sticky(call.code);
+    return call.code == cu::out_of_memory || call.code == cu::not_initialized || call.code == cu::invalid_context ||
+           call.code == cu::context_destroyed;
+}
+
+bool is_another_attempt(const Invocation& call) {
+    const Attempts& attempts = this_thread.attempts;
+    return attempts.event != nullptr && attempts.call == call.hook.call && call.bytes >= attempts.bytes / 2;
+}
+
+}  // namespace
+
+void note_gamble(const Invocation& call) {
+    const Place place = call.process.places.here();
+    const auto event = std::make_unique<Event>();
+    const std::lock_guard lock(call.process.mutex);
+    describe(*event, call, find_blame(call, 0), place);
+    event->time = wall_clock();
+    event->count = 1;
+    call.process.record->gamble = *event;
+}
+
+void settle_gamble(const Invocation& call) {
+    Objects& objects = call.process.objects;
+    const std::lock_guard lock(call.process.mutex);
+    call.process.record->gamble.count = 0;
+    if (call.code != cu::success) return;
+    call.each_object([&](ObjectKind kind, Word handle) {
+        const Object* object = objects.find(kind, handle);
+        if (object != nullptr && !object->alive && kind != ObjectKind::context) objects.forget(kind, handle);
+    });
+}
+
+void note_failure(const Invocation& call) {
+    Process& process = call.process;
+    const Word context = call.driver.current_context();
+    // One library's harmless search for kernels must not hide another's lack of them.
+    const Place place = call.code == cu::no_code_for_gpu ? process.places.here() : nullptr;
+    std::unique_lock lock(process.mutex);
+    const std::uint64_t key = key_of(call, find_blame(call, context), place);
+    Event* entry = process.repeat_event(key);
+    if (entry == nullptr) {
+        lock.unlock();
+        const auto event = examine(call, context);
+        lock.lock();
+        entry = process.repeat_event(key);
+        if (entry == nullptr) entry = process.add_event(key, *event);
+    }
+    if (entry == nullptr || !may_be_retried(call, *entry)) return;
+    Attempts& attempts = this_thread.attempts;
+    const std::uint64_t earlier = is_another_attempt(call) && attempts.event == entry ? attempts.count : 0;
+    attempts = {entry, call.hook.call, call.bytes, earlier + 1};
+}
+
+void note_retry(const Invocation& call) {
+    const std::lock_guard lock(call.process.mutex);
+    if (is_another_attempt(call)) this_thread.attempts.event->retried += this_thread.attempts.count;
+    this_thread.attempts = {};
+}
+
+}  // namespace cuwhy::tracer

@@ -1,0 +1,188 @@
+#include "tracer/guard/zones.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <limits>
+#include <span>
+#include <thread>
+#include <utility>
+
+#include "base/clock.hpp"
+
+namespace cuwhy::tracer {
+namespace {
+
+template <typename... Values>
+bool launch(const Driver& driver, Word kernel, unsigned blocks, Word stream, Values... values) {
+    std::array<void*, sizeof...(Values)> parameters{&values...};
+    return driver.launch(kernel, blocks, 1U, 1U, threads_per_block, 1U, 1U, 0U, stream, parameters.data(), nullptr) ==
+           cu::success;
+}
+
+std::uint64_t read_live(std::uint64_t& written_by_gpu) {
+    return std::atomic_ref(written_by_gpu).load(std::memory_order_acquire);
+}
+
+}  // namespace
+
+void Zones::Unmap::operator()(Board* board) const {
+    munmap(board, sizeof(Board));
+}
+
+Zones::Zones(const Driver& driver) : driver_(&driver) {
+    // Our own memory stays readable when the context ends; shared, so that a fork does not move it from under the GPU.
+    void* memory = mmap(nullptr, sizeof(Board), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (memory != MAP_FAILED) board_.reset(static_cast<Board*>(memory));
+}
+
+std::shared_ptr<Zones> Zones::create(const Driver& driver) {
+    auto zones = std::make_shared<Zones>(driver);
+    return zones->board_ && zones->set_up() ? zones : nullptr;
+}
+
+/// What this makes in the context goes when the context does.
+bool Zones::set_up() {
+    constexpr unsigned non_blocking = 1;
+    constexpr unsigned device_mapped = 2;
+    const Driver& driver = *driver_;
+    Word module = 0;
+    const bool is_ready = driver.load_module(&module, guard_ptx) == cu::success &&
+                          driver.get_function(&arm_kernel_, module, "cuwhy_arm") == cu::success &&
+                          driver.get_function(&scan_kernel_, module, "cuwhy_scan") == cu::success &&
+                          driver.make_stream(&own_stream_, non_blocking) == cu::success &&
+                          driver.allocate(&table_, sizeof(Table)) == cu::success &&
+                          driver.fill(table_, 0U, sizeof(Table), own_stream_) == cu::success &&
+                          driver.register_host_memory(board_.get(), sizeof(Board), device_mapped) == cu::success &&
+                          driver.get_device_address(&board_on_gpu_, board_.get(), 0U) == cu::success;
+    // A kernel's first launch can wait for the whole GPU, which is safest now.
+    return is_ready && launch_arm(0, 0, 0, 0, own_stream_) && scan(lanes_[0], own_stream_, 0) &&
+           driver.wait_for_stream(own_stream_) == cu::success;
+}
+
+bool Zones::launch_arm(std::uint32_t slot, Word start, Word end, std::uint64_t serial, Word stream) {
+    const Word address = table_ + offsetof(Table, slots) + (slot * sizeof(Slot));
+    return launch(*driver_, arm_kernel_, 1, stream, address, start, end, serial);
+}
+
+std::optional<std::uint32_t> Zones::arm(Word start, std::uint64_t bytes, std::uint64_t serial, Word stream) {
+    std::unique_lock lock(mutex_);
+    std::erase_if(cooling_slots_, [&](const auto& cooling) {
+        return finished(*cooling.second.lane) >= cooling.second.finished && free_slots_.insert(cooling.first).second;
+    });
+    if (free_slots_.empty() && slots_used_ == std::tuple_size_v<decltype(Table::slots)>) return std::nullopt;
+    const std::uint32_t slot = free_slots_.empty() ? slots_used_++ : free_slots_.extract(free_slots_.begin()).value();
+    lock.unlock();
+    if (launch_arm(slot, start, start + bytes, serial, stream)) return slot;
+    release(slot);
+    return std::nullopt;
+}
+
+void Zones::disarm(std::uint32_t slot, Word stream) {
+    launch_arm(slot, 0, 0, 0, stream);
+}
+
+void Zones::release(std::uint32_t slot, LaneMark after) {
+    const std::lock_guard lock(mutex_);
+    if (after.lane != nullptr) return void(cooling_slots_.emplace_back(slot, after));
+    free_slots_.insert(slot);
+    // Scans cover the slots up to the last one in use.
+    while (slots_used_ > 0 && free_slots_.erase(slots_used_ - 1) != 0) --slots_used_;
+}
+
+std::uint64_t Zones::finished(const Lane& lane) const {
+    return read_live(board_->finished[static_cast<std::size_t>(&lane - lanes_.data())]);
+}
+
+Lane* Zones::choose_lane(Word stream) {
+    const std::lock_guard lock(mutex_);
+    for (Lane& lane : std::span(lanes_).first(lanes_used_)) {
+        if (lane.stream == stream) return &lane;
+    }
+    for (Lane& lane : lanes_) {
+        const bool is_fresh = &lane == lanes_.data() + lanes_used_;
+        const bool is_spare = lane.stream == 0 || lanes_used_ == lanes_.size();
+        const std::unique_lock turn(lane.turn, std::try_to_lock);
+        if (!is_fresh && !(turn && is_spare && finished(lane) >= lane.submitted)) continue;
+        lane.stream = stream;
+        lanes_used_ += is_fresh ? 1 : 0;
+        return &lane;
+    }
+    return nullptr;
+}
+
+Lane* Zones::enter(Word stream) {
+    Lane* own = nullptr;
+    while (own == nullptr) {
+        own = choose_lane(stream);
+        if (own == nullptr) break;
+        own->turn.lock();
+        if (own->stream != stream) std::exchange(own, nullptr)->turn.unlock();
+    }
+    for (const Lane& other : std::span(lanes_).first(lanes_used_)) {
+        if (&other != own && finished(other) < other.before_a_free)
+            await({{&other, other.before_a_free - 1}}, std::numeric_limits<int>::max());
+    }
+    return own;
+}
+
+void Zones::retire(Word stream) {
+    const std::lock_guard lock(mutex_);
+    for (Lane& lane : lanes_) {
+        if (lane.stream == stream) lane.stream = 0;
+    }
+}
+
+bool Zones::scan(Lane& lane, Word stream, std::uint64_t work) {
+    constexpr std::uint64_t long_pause = 256;
+    const std::uint32_t count = slots_used_;
+    const auto index = static_cast<std::uint32_t>(&lane - lanes_.data());
+    const unsigned blocks = std::max(1U, ((count * threads_per_slot) + threads_per_block - 1) / threads_per_block);
+    if (work - lane.submitted > long_pause && finished(lane) >= lane.submitted) lane.idle_until = work - 1;
+    if (!launch(*driver_, scan_kernel_, blocks, stream, table_, board_on_gpu_, work, count, index)) return false;
+    lane.submitted.store(work, std::memory_order_release);
+    return true;
+}
+
+void Zones::order_streams() {
+    for (Lane& lane : std::span(lanes_).first(lanes_used_)) lane.before_a_free = lane.submitted.load();
+}
+
+std::vector<LaneMark> Zones::unfinished() const {
+    std::vector<LaneMark> marks;
+    for (const Lane& lane : lanes_) {
+        const std::uint64_t done = finished(lane);
+        if (done < lane.submitted) marks.push_back({&lane, std::max(done, lane.idle_until.load())});
+    }
+    return marks;
+}
+
+void Zones::await(const std::vector<LaneMark>& marks, double seconds) const {
+    constexpr unsigned turns_between_checks = 1000;
+    const Deadline deadline = after_seconds(seconds);
+    const auto is_behind = [&](const LaneMark& mark) { return finished(*mark.lane) <= mark.finished; };
+    for (unsigned turn = 1; std::ranges::any_of(marks, is_behind); ++turn) {
+        std::this_thread::yield();
+        if (turn % turns_between_checks != 0) continue;
+        // A query would spoil another thread's graph capture, unless this thread is exempt.
+        int mode = 2;
+        driver_->exchange_capture_mode(&mode);
+        const int state = driver_->poll_stream(own_stream_);
+        driver_->exchange_capture_mode(&mode);
+        if ((state != cu::success && state != cu::not_ready) || Clock::now() > deadline) return;
+    }
+}
+
+bool Zones::has_new_hits() const {
+    const std::size_t next = hits_taken_;
+    return next < board_->hits.size() && read_live(board_->hits[next].work) != 0;
+}
+
+std::vector<Hit> Zones::take_hits() {
+    const std::lock_guard lock(mutex_);
+    std::vector<Hit> hits;
+    while (has_new_hits()) hits.push_back(board_->hits[hits_taken_++]);
+    return hits;
+}
+
+}  // namespace cuwhy::tracer

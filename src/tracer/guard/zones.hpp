@@ -1,0 +1,89 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "tracer/driver.hpp"
+#include "tracer/guard/kernels.hpp"
+
+namespace cuwhy::tracer {
+
+/// Follows one stream, with a scan after each piece of its work.
+struct Lane {
+    std::mutex turn;  ///< held from the work to its scan, so that no other thread's work comes between
+    std::atomic<Word> stream = 0;
+    std::atomic<std::uint64_t> submitted = 0;
+    std::atomic<std::uint64_t> idle_until = 0;
+    std::atomic<std::uint64_t> before_a_free = 0;  ///< the work that a skipped cuMemFree would have waited for
+};
+
+struct LaneMark {
+    const Lane* lane;
+    std::uint64_t finished;
+};
+
+/// The GPU's side of --guard in one context, which must be current for all that reaches the driver.
+class Zones {
+public:
+    /// Null if the GPU has no room for it, or cannot run its kernels.
+    static std::shared_ptr<Zones> create(const Driver& driver);
+    explicit Zones(const Driver& driver);
+
+    [[nodiscard]] const Driver& driver() const { return *driver_; }
+    [[nodiscard]] Word own_stream() const { return own_stream_; }
+
+    /// Starts guarding in the order of `stream`. Nothing if the table is full.
+    std::optional<std::uint32_t> arm(Word start, std::uint64_t bytes, std::uint64_t serial, Word stream);
+    void disarm(std::uint32_t slot, Word stream);
+    /// Makes a disarmed slot available, once the lane, if one is given, has finished that work.
+    void release(std::uint32_t slot, LaneMark after = {});
+
+    /// Returns the stream's lane, with its turn taken; null if all are busy with other streams.
+    Lane* enter(Word stream);
+    void retire(Word stream);
+    bool scan(Lane& lane, Word stream, std::uint64_t work);
+
+    /// Stands in for the wait in cuMemFree: later work on any stream will follow all that is submitted now.
+    void order_streams();
+    /// Set where work went by without a scan, so that only a real wait can tell when it is done.
+    std::atomic<bool> has_unscanned_work = false;
+
+    [[nodiscard]] std::vector<LaneMark> unfinished() const;
+    /// Waits until each lane has got past its mark, the context has failed, or the time is up.
+    void await(const std::vector<LaneMark>& marks, double seconds) const;
+    [[nodiscard]] bool has_several_lanes() const { return lanes_used_ > 1; }
+
+    [[nodiscard]] bool has_new_hits() const;
+    std::vector<Hit> take_hits();
+
+private:
+    struct Unmap {
+        void operator()(Board* board) const;
+    };
+    bool set_up();
+    bool launch_arm(std::uint32_t slot, Word start, Word end, std::uint64_t serial, Word stream);
+    [[nodiscard]] std::uint64_t finished(const Lane& lane) const;
+    Lane* choose_lane(Word stream);
+
+    const Driver* driver_;
+    std::unique_ptr<Board, Unmap> board_;
+    Word board_on_gpu_ = 0;
+    Word table_ = 0;
+    Word arm_kernel_ = 0;
+    Word scan_kernel_ = 0;
+    Word own_stream_ = 0;
+    std::array<Lane, std::tuple_size_v<decltype(Board::finished)>> lanes_;
+    std::atomic<std::size_t> lanes_used_ = 0;
+    std::atomic<std::uint32_t> slots_used_ = 0;
+    std::atomic<std::size_t> hits_taken_ = 0;
+
+    std::mutex mutex_;
+    std::set<std::uint32_t> free_slots_;
+    std::vector<std::pair<std::uint32_t, LaneMark>> cooling_slots_;
+};
+
+}  // namespace cuwhy::tracer

@@ -1,0 +1,43 @@
+#include "tracer/invocation.hpp"
+
+namespace cuwhy::tracer {
+namespace {
+
+/// The start of CUlaunchConfig.
+struct LaunchConfiguration {
+    Shape shape;
+    Word stream;
+};
+
+}  // namespace
+
+Invocation::Invocation(Process& owner, const Hook& called, const Arguments& given)
+    : process(owner), hook(called), call(calls[called.call]), driver(*called.driver), arguments(given) {
+    for (std::size_t at = 0; at < call.roles.size(); ++at) {
+        const char letter = call.roles[at];
+        if (letter == 'S') stream = arguments[at];
+        if (letter == 'n') bytes = arguments[at];
+        if (letter == '2' || letter == '4') bytes = arguments[at] * static_cast<Word>(letter - '0');
+    }
+    const auto half = [&](std::size_t at) { return static_cast<std::uint32_t>(arguments[at]); };
+    if (call.effect == Effect::launch) shape = {{half(1), half(2), half(3)}, {half(4), half(5), half(6)}, half(7)};
+    if (call.effect == Effect::launch_configured && arguments[0] != 0) {
+        shape = output<LaunchConfiguration>().shape;
+        stream = output<LaunchConfiguration>().stream;
+    }
+    if (call.effect == Effect::allocate_pitched) bytes = arguments[2] * arguments[3];
+    if (stream == 0) stream = hook.per_thread ? thread_stream : legacy_stream;
+}
+
+Word Invocation::stream_in(Word context) const {
+    if (stream == legacy_stream) return context;
+    return stream == thread_stream ? context ^ (static_cast<Word>(this_thread.id) << 42U) : stream;
+}
+
+bool Invocation::is_captured() const {
+    if (process.captures.load(std::memory_order_relaxed) == 0 || stream == legacy_stream) return false;
+    int status = 0;
+    return driver.get_capture_status(stream, &status) == cu::success && status != 0;
+}
+
+}  // namespace cuwhy::tracer

@@ -1,0 +1,94 @@
+#include "tracer/objects.hpp"
+
+#include <vector>
+
+namespace cuwhy::tracer {
+
+namespace {
+
+std::size_t index_of(ObjectKind kind) {
+    return static_cast<std::size_t>(kind);
+}
+
+}  // namespace
+
+void Objects::add(Word handle, Object object) {
+    if (object.kind == ObjectKind::memory) {
+        forget(ObjectKind::memory, handle);
+        memory_.erase(memory_.lower_bound(handle), memory_.lower_bound(handle + object.bytes));
+        memory_.emplace(handle, std::move(object));
+        return;
+    }
+    if (object.module != 0) kernels_by_module_.emplace(object.module, handle);
+    handles_[index_of(object.kind)].insert_or_assign(handle, std::move(object));
+}
+
+Object* Objects::find(ObjectKind kind, Word handle, Word* start) {
+    if (kind != ObjectKind::memory) {
+        auto& table = handles_[index_of(kind)];
+        const auto found = table.find(handle);
+        return found != table.end() ? &found->second : nullptr;
+    }
+    auto found = memory_.upper_bound(handle);
+    if (found == memory_.begin()) return nullptr;
+    --found;
+    if (start != nullptr) *start = found->first;
+    return handle - found->first < found->second.bytes ? &found->second : nullptr;
+}
+
+void Objects::forget(ObjectKind kind, Word handle) {
+    Word start = handle;
+    if (find(kind, handle, &start) == nullptr) return;
+    kind == ObjectKind::memory ? memory_.erase(start) : handles_[index_of(kind)].erase(start);
+}
+
+void Objects::bury(Word handle, Object& object, CallIndex call, const Place& place) {
+    if (!object.alive) return;
+    object.alive = false;
+    object.ended_by = call;
+    object.ended = place;
+    graves_.emplace_back(object.kind, handle);
+    if (object.kind != ObjectKind::module) return;
+    for (auto [entry, last] = kernels_by_module_.equal_range(handle); entry != last; ++entry) {
+        Object* kernel = find(ObjectKind::kernel, entry->second);
+        if (kernel != nullptr && kernel->module == handle) bury(entry->second, *kernel, call, place);
+    }
+    kernels_by_module_.erase(handle);
+}
+
+void Objects::end(ObjectKind kind, Word handle, CallIndex call, const Place& place) {
+    constexpr std::size_t most_graves = 65536;
+    if (Object* object = find(kind, handle)) bury(handle, *object, call, place);
+    const auto bury_members = [&](auto& table) {
+        for (auto& [member, object] : table) {
+            if (object.context == handle) bury(member, object, call, place);
+        }
+    };
+    if (kind == ObjectKind::context) {
+        std::ranges::for_each(handles_, bury_members);
+        bury_members(memory_);
+    }
+    for (; graves_.size() > most_graves; graves_.pop_front()) {
+        const auto [old_kind, old_handle] = graves_.front();
+        if (const Object* old = find(old_kind, old_handle); old != nullptr && !old->alive) forget(old_kind, old_handle);
+    }
+}
+
+std::vector<Word> Objects::primary_contexts(int device) const {
+    std::vector<Word> found;
+    for (const auto& [handle, object] : handles_[index_of(ObjectKind::context)]) {
+        if (object.primary_of == device && object.alive) found.push_back(handle);
+    }
+    return found;
+}
+
+std::uint64_t Objects::bytes_held(Word context) const {
+    std::uint64_t total = 0;
+    for (const auto& [address, object] : memory_) {
+        const bool counts = object.alive && calls[object.made_by].effect != Effect::allocate_managed;
+        if (counts && (object.context == context || object.context == 0)) total += object.bytes;
+    }
+    return total;
+}
+
+}  // namespace cuwhy::tracer

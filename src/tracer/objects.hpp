@@ -1,0 +1,71 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <memory>
+#include <unordered_map>
+#include <vector>
+
+#include "tracer/driver.hpp"
+#include "tracer/places.hpp"
+
+namespace cuwhy::tracer {
+
+struct Kernel {
+    explicit Kernel(const char* given) : name(given != nullptr ? given : "") {}
+
+    std::string name;
+    Place first_launched;
+    std::atomic<bool> launched = false;
+};
+
+/// A position in a stream's work.
+struct Mark {
+    Word stream = 0;
+    std::uint64_t work = 0;
+};
+
+/// Something that the driver handed out.
+struct Object {
+    ObjectKind kind = ObjectKind::none;
+    CallIndex made_by = 0;
+    Place made{};
+    Word context = 0;  ///< 0 if it outlives them all
+    Word module = 0;
+    int primary_of = -1;  ///< for a context, the device whose primary context it is
+    std::uint64_t bytes = 0;
+    std::shared_ptr<Kernel> kernel{};
+    Mark recorded{};  ///< for an event
+
+    bool is_ending = false;
+    bool alive = true;
+    CallIndex ended_by = 0;
+    Place ended{};
+};
+
+/// What the program holds, and the latest that it has lost. The caller holds the process's lock.
+class Objects {
+public:
+    /// A handle or an address that is handed out again is no longer stale.
+    void add(Word handle, Object object);
+    /// For memory, any address within it; `start` then receives its beginning.
+    Object* find(ObjectKind kind, Word handle, Word* start = nullptr);
+    /// Also ends what belongs to it.
+    void end(ObjectKind kind, Word handle, CallIndex call, const Place& place);
+    void forget(ObjectKind kind, Word handle);
+
+    [[nodiscard]] std::vector<Word> primary_contexts(int device) const;
+    /// Device memory, with that which belongs to no context.
+    [[nodiscard]] std::uint64_t bytes_held(Word context) const;
+
+private:
+    void bury(Word handle, Object& object, CallIndex call, const Place& place);
+
+    /// For each kind apart, since a new event at a dead stream's address does not make that stream valid.
+    std::array<std::unordered_map<Word, Object>, static_cast<std::size_t>(ObjectKind::memory)> handles_;
+    std::map<Word, Object> memory_;
+    std::unordered_multimap<Word, Word> kernels_by_module_;
+    std::deque<std::pair<ObjectKind, Word>> graves_;
+};
+
+}  // namespace cuwhy::tracer

@@ -1,0 +1,153 @@
+#include "tracer/process.hpp"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <thread>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "tracer/guard/guard.hpp"
+#include "tracer/python.hpp"
+#include "tracer/session.hpp"
+
+namespace cuwhy::tracer {
+namespace {
+
+enum class Stage : std::uint8_t { unopened, opening, open };
+
+std::atomic<Stage> stage;
+Process* current;
+bool driver_had_started;
+bool is_late_child;
+PlaceText fork_place;
+pthread_key_t thread_exit;
+ThreadNote unlisted_thread;
+
+void before_fork() {
+    driver_had_started = stage == Stage::open && current != nullptr && current->record->driver_started != 0;
+    try {
+        if (driver_had_started) write_place(fork_place, current->places.here_if_cheap());
+    } catch (const std::exception&) {
+        fork_place.set("");
+    }
+}
+
+/// The parent's state is left behind untouched, since one of its threads may have held a lock.
+void in_forked_child() {
+    is_late_child = is_late_child || driver_had_started;
+    current = nullptr;
+    stage = Stage::unopened;
+    this_thread = {};
+}
+
+void leave_process(void* /*unused*/) {
+    if (this_thread.note != nullptr) std::atomic_ref(this_thread.note->id) = 0;
+    this_thread = {};
+}
+
+void watch_forks_and_threads() {
+    static bool is_watching = false;
+    if (std::exchange(is_watching, true)) return;
+    pthread_key_create(&thread_exit, leave_process);
+    pthread_atfork(before_fork, nullptr, in_forked_child);
+}
+
+Process* open_process() {
+    Record* record = session() != nullptr ? open_record() : nullptr;
+    if (record == nullptr) return nullptr;
+    auto* process = new Process(*record);
+    if (session()->guard != 0) process->guard = new Guard(*process);
+    record->activity.pid = getpid();
+    record->command.set(program_invocation_short_name);
+    record->forked_after_start = is_late_child ? 1 : 0;
+    record->forked = fork_place;
+    process->note_surroundings();
+    std::atomic_ref(record->activity.magic) = record_magic;
+    watch_forks_and_threads();
+    return process;
+}
+
+}  // namespace
+
+constinit thread_local Thread this_thread{};
+
+Process* this_process() {
+    for (Stage seen = stage; seen != Stage::open; seen = stage) {
+        if (seen == Stage::unopened && stage.compare_exchange_strong(seen, Stage::opening)) {
+            try {
+                current = open_process();
+            } catch (const std::exception&) {
+                current = nullptr;
+            }
+            stage = Stage::open;
+        } else {
+            std::this_thread::yield();
+        }
+    }
+    return current;
+}
+
+bool forked_after_start() {
+    return is_late_child;
+}
+
+void join_process(Process& process) {
+    this_thread.process = &process;
+    this_thread.note = &unlisted_thread;
+    this_thread.id = static_cast<std::int32_t>(syscall(SYS_gettid));
+    for (auto& note : process.record->activity.threads) {
+        std::int32_t nobody = 0;
+        if (!std::atomic_ref(note.id).compare_exchange_strong(nobody, this_thread.id)) continue;
+        this_thread.note = &note;
+        pthread_setspecific(thread_exit, &note);
+        return;
+    }
+}
+
+void Process::note_surroundings() const {
+    record->rank = -1;
+    for (const char* name : {"SLURM_PROCID", "PMI_RANK", "OMPI_COMM_WORLD_RANK", "RANK"}) {
+        const char* rank = std::getenv(name);
+        if (rank != nullptr && *rank >= '0' && *rank <= '9') record->rank = std::atoi(rank);
+    }
+    for (std::size_t at = 0; at < recorded_variables.size(); ++at) {
+        const char* value = std::getenv(recorded_variables[at]);
+        record->variables[at].set(value != nullptr ? std::string(recorded_variables[at]) + '=' + value : "");
+    }
+}
+
+Event* Process::repeat_event(std::uint64_t key) {
+    for (std::size_t at = 0; at < event_keys.size(); ++at) {
+        Event& event = record->events[at];
+        // One that was made good gives way, so that the report describes a failure that was not.
+        if (event_keys[at] != key || event.count == event.retried) continue;
+        ++event.count;
+        return &event;
+    }
+    return nullptr;
+}
+
+Event* Process::add_event(std::uint64_t key, const Event& event) {
+    // A context's fatal error and a damaged zone must find room after any number of lesser failures.
+    constexpr std::size_t reserved = 4;
+    const std::size_t room = event_keys.size() - (event.code == 0 || is_sticky(event.code) ? 0 : reserved);
+    for (std::size_t at = 0; at < room; ++at) {
+        Event& entry = record->events[at];
+        if (entry.count != entry.retried) continue;
+        entry = event;
+        entry.time = wall_clock();
+        entry.launches_before = record->activity.launches;
+        std::atomic_ref(entry.count) = 1;
+        event_keys[at] = key;
+        ++record->activity.changes;
+        return &entry;
+    }
+    ++record->events_lost;
+    return nullptr;
+}
+
+}  // namespace cuwhy::tracer

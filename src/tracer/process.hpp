@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "tracer/objects.hpp"
+#include "tracer/work.hpp"
+
+namespace cuwhy::tracer {
+
+class Guard;
+
+/// All that the tracer knows in one process. It is never destroyed, and a forked child starts a new one.
+struct Process {
+    explicit Process(Record& shared) : record(&shared) {}
+
+    Record* record;
+    Guard* guard = nullptr;
+    Places places;
+    std::atomic<int> captures = 0;
+    bool launches_block = false;
+
+    /// Guards the record and what follows. It is never held across a call to the driver or the loader.
+    std::mutex mutex;
+    Objects objects;
+    WorkLog work;
+    const Kernel* last_kernel = nullptr;
+    std::unordered_map<Word, std::uint64_t> physical_memory;
+    std::array<std::uint64_t, std::tuple_size_v<decltype(Record::events)>> event_keys{};
+
+    /// Counts one more of the event with this key, and returns it; null if it is a new one.
+    Event* repeat_event(std::uint64_t key);
+    /// Null if there is no room.
+    Event* add_event(std::uint64_t key, const Event& event);
+    /// Rank and variables, which a program often sets after it has started.
+    void note_surroundings() const;
+};
+
+/// A thread's latest run of failures of one call, which a success may yet make good.
+struct Attempts {
+    Event* event;
+    CallIndex call;
+    std::uint64_t bytes;
+    std::uint64_t count;
+};
+
+struct Thread {
+    Process* process;
+    ThreadNote* note;
+    std::int32_t id;
+    bool in_driver;
+    Attempts attempts;
+};
+
+/// Made at the first use. Null if this process cannot be traced.
+Process* this_process();
+/// Whether this is a child forked after the driver had started.
+bool forked_after_start();
+extern constinit thread_local Thread this_thread __attribute__((tls_model("initial-exec")));
+/// Gives `this_thread` its entry in the record.
+void join_process(Process& process);
+
+}  // namespace cuwhy::tracer

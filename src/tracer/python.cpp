@@ -1,0 +1,160 @@
+#include "tracer/python.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+#include "tracer/loader.hpp"
+
+namespace cuwhy::tracer::python {
+namespace {
+
+using Address = const char*;
+constexpr int absent = -1;
+
+/// Byte offsets in CPython's private structures. Its public functions need the GIL, so there is no other way.
+struct Layout {
+    int first_minor;
+    int last_minor;
+    int thread_frame;
+    int then_frame;  ///< a further step from the thread to its frame
+    int frame_code;
+    int frame_previous;
+    int frame_instruction;
+    int code_file;  ///< the function's name follows it
+};
+
+constexpr auto layouts = std::to_array<Layout>({
+    {8, 10, 24, absent, 32, 24, absent, 104},
+    {11, 11, 56, 8, 32, 48, 56, 112},
+    {12, 12, 56, 0, 0, 8, 56, 112},
+    {13, 14, 72, absent, 0, 8, 56, 112},
+});
+constexpr int object_type = 8;
+constexpr int instructions_in_3_11 = 184;
+
+template <typename Type>
+Type symbol(const char* name) {
+    // A null handle is the global scope, which holds the interpreter.
+    return reinterpret_cast<Type>(symbol_in(nullptr, name));
+}
+
+struct Interpreter {
+    Layout layout;
+    int (*is_running)() = symbol<int (*)()>("Py_IsInitialized");
+    Address (*this_thread)() = symbol<Address (*)()>("PyGILState_GetThisThreadState");
+    Address code_type = symbol<Address>("PyCode_Type");
+    Address frame_type = symbol<Address>("PyFrame_Type");
+    long (*text_length)(Address) = symbol<long (*)(Address)>("PyUnicode_GetLength");
+    std::uint32_t (*character)(Address, long) = symbol<std::uint32_t (*)(Address, long)>("PyUnicode_ReadChar");
+    int (*code_line)(Address, int) = symbol<int (*)(Address, int)>("PyCode_Addr2Line");
+    int (*frame_line)(Address) = symbol<int (*)(Address)>(layout.first_minor < 11
+                                                              ? "PyFrame_GetLineNumber"
+                                                              : "PyUnstable_InterpreterFrame_GetLine");
+
+    [[nodiscard]] bool is_whole() const {
+        return is_running != nullptr && this_thread != nullptr && code_type != nullptr && text_length != nullptr &&
+               character != nullptr && code_line != nullptr && (frame_line != nullptr || layout.first_minor == 11);
+    }
+};
+
+std::atomic<const Interpreter*> interpreter;
+
+Address pointer_at(Address object, int offset) {
+    Address found = nullptr;
+    if (object != nullptr) std::memcpy(static_cast<void*>(&found), object + offset, sizeof found);
+    return found;
+}
+
+int line_of(const Interpreter& python, Address frame, Address code) {
+    if (python.layout.first_minor != 11) return python.frame_line(frame);
+    const Address instruction = pointer_at(frame, python.layout.frame_instruction);
+    return python.code_line(code, static_cast<int>(instruction - code - instructions_in_3_11));
+}
+
+/// Debugging and free-threaded builds have other object headers, and fail the type tests here.
+template <typename Visit>
+void each_frame(Visit visit) {
+    constexpr int deepest = 128;
+    constexpr std::uintptr_t tag_bits = 3;
+    const Interpreter* python = interpreter;
+    if (python == nullptr || python->is_running() == 0) return;
+    const Layout& layout = python->layout;
+    Address frame = pointer_at(python->this_thread(), layout.thread_frame);
+    if (layout.then_frame != absent) frame = pointer_at(frame, layout.then_frame);
+    for (int depth = 0; frame != nullptr && depth < deepest; ++depth) {
+        if (layout.first_minor < 11 && pointer_at(frame, object_type) != python->frame_type) return;
+        const auto tagged = reinterpret_cast<std::uintptr_t>(pointer_at(frame, layout.frame_code));
+        const auto* code = reinterpret_cast<Address>(tagged & ~tag_bits);
+        if (pointer_at(code, object_type) == python->code_type) visit(*python, frame, code);
+        frame = pointer_at(frame, layout.frame_previous);
+    }
+}
+
+void append_utf8(std::string& text, std::uint32_t character) {
+    const unsigned more = character < 0x80 ? 0U : character < 0x800 ? 1U : character < 0x10000 ? 2U : 3U;
+    constexpr std::array<std::uint32_t, 4> leads{0, 0xC0, 0xE0, 0xF0};
+    text += character < ' ' ? '?' : static_cast<char>(leads[more] | (character >> (6 * more)));
+    for (unsigned left = more; left > 0; --left)
+        text += static_cast<char>(0x80U | ((character >> (6 * (left - 1))) & 0x3FU));
+}
+
+std::string text_of(const Interpreter& python, Address object) {
+    constexpr long longest = 200;
+    std::string text;
+    const long length = python.text_length(object);
+    for (long at = std::max(0L, length - longest); at < length; ++at) append_utf8(text, python.character(object, at));
+    return text;
+}
+
+bool is_library(std::string_view file) {
+    return file.starts_with("<frozen") || file.find("-packages/") != std::string_view::npos ||
+           file.find("/lib/python3") != std::string_view::npos || file.find("/lib64/python3") != std::string_view::npos;
+}
+
+}  // namespace
+
+void find_interpreter() {
+    const auto get_version = interpreter == nullptr ? symbol<const char* (*)()>("Py_GetVersion") : nullptr;
+    if (get_version == nullptr || std::strncmp(get_version(), "3.", 2) != 0) return;
+    const int minor = std::atoi(get_version() + 2);
+    for (const auto& layout : layouts) {
+        if (minor < layout.first_minor || minor > layout.last_minor) continue;
+        if (const Interpreter found{layout}; found.is_whole()) interpreter = new Interpreter(found);
+    }
+}
+
+std::uint64_t fingerprint() {
+    std::uint64_t hash = 0;
+    const auto mix = [&](auto value) { hash = (hash ^ std::uint64_t(value)) * 0x9E3779B97F4A7C15U + (hash >> 29U); };
+    each_frame([&](const Interpreter& python, Address frame, Address code) {
+        const Layout& layout = python.layout;
+        // A freed code object's address is soon reused, but hardly with the same names.
+        mix(pointer_at(code, layout.code_file));
+        mix(pointer_at(code, layout.code_file + 8));
+        if (layout.frame_instruction == absent) mix(python.frame_line(frame));
+        if (layout.frame_instruction != absent) mix(pointer_at(frame, layout.frame_instruction));
+    });
+    return hash;
+}
+
+std::string describe() {
+    std::string text;
+    int library_frames_left = 2;
+    int user_frames_left = 5;
+    each_frame([&](const Interpreter& python, Address frame, Address code) {
+        if (user_frames_left == 0) return;
+        const std::string file = text_of(python, pointer_at(code, python.layout.code_file));
+        const bool in_library = is_library(file);
+        if (file == "<shim>" || (in_library && library_frames_left == 0)) return;
+        library_frames_left = in_library ? library_frames_left - 1 : 0;
+        user_frames_left -= in_library ? 0 : 1;
+        text += (in_library ? "L\t" : "U\t") + std::to_string(line_of(python, frame, code)) + '\t' +
+                text_of(python, pointer_at(code, python.layout.code_file + 8)) + '\t' + file + '\n';
+    });
+    return text;
+}
+
+}  // namespace cuwhy::tracer::python

@@ -1,0 +1,188 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+#include "tracer/calls.hpp"
+
+/// The contract between the tracer and the cuwhy that injected it. Both come from one build, so it has no versions.
+///
+/// The folder named by `folder_variable` holds one `Session`, and a `Record` for each process that met CUDA. Both are
+/// shared mappings of a fixed size, so what is written survives any death and nothing grows.
+namespace cuwhy::tracer {
+
+constexpr std::string_view folder_variable = "CUWHY_TRACE";
+constexpr std::string_view session_file = "session";
+constexpr std::string_view record_prefix = "record-";
+constexpr std::uint64_t record_magic = 0x6365722d79687763;
+
+template <std::size_t Room>
+struct Text {
+    std::array<char, Room> bytes;
+
+    void set(std::string_view text) { bytes[text.copy(bytes.data(), Room - 1)] = '\0'; }
+    [[nodiscard]] std::string_view view() const {
+        return {bytes.data(), static_cast<std::size_t>(std::find(bytes.begin(), bytes.end(), '\0') - bytes.begin())};
+    }
+};
+
+/// A stack, the innermost frame first, as lines with tab-separated fields. Python frames are `U` (the user's) or `L`
+/// (a library's), the line, function and file. Native ones are `N`, the address within the file in decimal, and the
+/// file, which is left empty when it is that of the frame before.
+constexpr std::size_t place_room = 2048;
+using PlaceText = Text<place_room>;
+using KernelName = Text<1024>;
+
+struct Shape {
+    std::array<std::uint32_t, 3> grid;
+    std::array<std::uint32_t, 3> block;
+    std::uint32_t shared_bytes;
+};
+
+/// A kernel, a graph or a copy that was put on a stream.
+struct WorkNote {
+    std::uint64_t launch;  ///< counts launches from 1; 0 for a copy
+    std::uint32_t times;
+    CallIndex call;
+    Shape shape;
+    KernelName kernel;
+};
+
+enum class ObjectKind : std::uint8_t { none, context, module, kernel, stream, event, graph, memory };
+enum class ObjectFault : std::uint8_t { none, ended, of_another_context, too_small };
+
+/// A failed call, or with code 0 a damaged guard zone.
+struct Event {
+    static constexpr std::size_t most_suspects = 6;
+
+    std::uint64_t count;    ///< how often it happened; 0 while the entry is being written
+    std::uint64_t retried;  ///< how many of those the thread's next such call made good
+    double time;
+    std::uint64_t launches_before;
+    std::int32_t code;
+    std::int32_t integer;
+    std::uint64_t bytes;
+    WorkNote work;  ///< the call itself; `kernel` is whatever name it involves
+    PlaceText used;
+    Text<768> driver_log;
+
+    ObjectKind object;
+    ObjectFault fault;
+    CallIndex made_by;
+    CallIndex ended_by;
+    std::uint64_t object_bytes;
+    std::int64_t first_byte;
+    std::int64_t last_byte;
+    PlaceText made;
+    PlaceText ended;
+
+    std::uint32_t suspect_count;         ///< may exceed what is listed
+    std::uint8_t suspects_were_running;  ///< rather than merely not yet waited for
+    std::array<WorkNote, most_suspects> suspects;
+    PlaceText first_launched;  ///< of the only suspect
+
+    std::uint64_t memory_free;
+    std::uint64_t memory_total;
+    std::uint64_t memory_own;
+    std::array<unsigned char, 16> gpu;
+};
+
+struct ThreadNote {
+    std::int32_t id;  ///< 0 while the entry is free
+    CallIndex call;
+    std::uint8_t inside;
+    std::uint64_t progress;  ///< calls begun, polls aside
+    double padding[6];       ///< each thread writes to a cache line of its own
+};
+
+struct LibraryNote {
+    std::uint8_t loaded;  ///< else it was only asked for
+    Text<512> name;
+    Text<256> through;  ///< the latest file given to dlopen; empty if the program is linked to it
+    PlaceText place;
+};
+
+/// What --guard had to pass over.
+enum class Unguarded : std::uint8_t { managed, mapped, in_capture, shared, no_room, unscanned_work };
+constexpr std::size_t unguarded_kinds = 6;
+
+/// Those that decide which driver a process finds and which GPUs it sees.
+constexpr auto recorded_variables =
+    std::to_array<const char*>({"CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "CUDA_MPS_PIPE_DIRECTORY"});
+
+/// Frameworks with a caching allocator, by the start of a library's name, and the variable that switches it off.
+struct Framework {
+    std::string_view name;
+    std::string_view library;
+    std::string_view setting;
+};
+constexpr auto frameworks = std::to_array<Framework>({
+    {"PyTorch", "libc10_cuda", "PYTORCH_NO_CUDA_MEMORY_CACHING=1"},
+    {"JAX", "xla_cuda_plugin", "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async"},
+    {"TensorFlow", "libtensorflow_framework", "TF_GPU_ALLOCATOR=cuda_malloc"},
+});
+
+/// The part of a record that cuwhy reads while the program runs.
+struct Activity {
+    std::uint64_t magic;    ///< written last
+    std::uint64_t changes;  ///< to events and libraries
+    std::int32_t pid;
+    std::uint64_t launches;
+    std::uint64_t allocations;
+    std::array<ThreadNote, 64> threads;
+    KernelName last_kernel;
+};
+
+struct Record {
+    Activity activity;
+    std::int32_t rank;  ///< -1 if none
+    std::int32_t driver_version;
+    std::uint8_t driver_started;
+    std::uint8_t made_context;
+    std::uint8_t forked_after_start;
+    std::uint8_t frameworks_loaded;  ///< a bit for each of `frameworks`
+    Text<64> command;
+    std::array<Text<4096>, recorded_variables.size()> variables;  ///< NAME=value, or empty
+    PlaceText forked;
+    std::uint64_t guarded;
+    std::array<std::uint64_t, unguarded_kinds> unguarded;
+    std::array<LibraryNote, 12> libraries;
+    std::uint64_t events_lost;
+    std::array<Event, 20> events;
+    /// A call on an ended handle, written before it is made, since it may never return.
+    Event gamble;
+};
+
+/// A program that was started, and whether the tracer got into it.
+struct Start {
+    std::int32_t started;
+    std::int32_t arrived;
+    Text<248> path;
+};
+
+struct Ending {
+    std::int32_t pid;
+    std::int32_t wait_status;
+};
+
+/// Its tables are indexed by pid, and a newer process takes an older one's entry.
+struct Session {
+    std::uint8_t guard;
+    std::uint8_t caches_off;  ///< a bit for each of `frameworks`
+    std::uint32_t records_lost;
+    std::array<Start, 1024> starts;
+    std::array<Ending, 4096> endings;
+
+    Start& start_of(int pid) { return starts[static_cast<std::size_t>(pid) % starts.size()]; }
+    Ending& ending_of(int pid) { return endings[static_cast<std::size_t>(pid) % endings.size()]; }
+};
+
+/// After one of these, every call in the context fails.
+constexpr bool is_sticky(int code) {
+    return code == 214 || code == 220 || code == 226 || code == 700 || code == 702 || code == 710 ||
+           (code >= 714 && code <= 719) || code == 721;
+}
+
+}  // namespace cuwhy::tracer

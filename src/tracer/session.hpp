@@ -1,0 +1,15 @@
+#pragma once
+
+#include "tracer/record.hpp"
+
+/// This process's link to the cuwhy that runs it.
+namespace cuwhy::tracer {
+
+/// Null where the library was loaded outside a run, or after it: every call then passes straight through.
+Session* session();
+/// `CUWHY_TRACE=folder`.
+const char* folder_assignment();
+/// A new record that only this process has mapped, or null.
+Record* open_record();
+
+}  // namespace cuwhy::tracer

@@ -1,0 +1,82 @@
+#include "tracer/streams.hpp"
+
+#include "tracer/guard/guard.hpp"
+
+namespace cuwhy::tracer {
+namespace {
+
+/// For a kernel that the program obtained through a call that is not public.
+void learn_kernel(Invocation& call) {
+    const Word handle = call.role('K');
+    const char* name = nullptr;
+    if (call.driver.get_function_name(&name, handle) != cu::success) call.driver.get_kernel_name(&name, handle);
+    call.kernel = std::make_shared<Kernel>(name);
+    const std::lock_guard lock(call.process.mutex);
+    call.process.objects.add(handle, {.kind = ObjectKind::kernel, .made_by = call.hook.call, .kernel = call.kernel});
+}
+
+std::uint64_t log_work(Invocation& call, Word context, const void* lane) {
+    Process& process = call.process;
+    if (!call.kernel && call.role('K') != 0) learn_kernel(call);
+    const bool is_first = call.kernel && !call.kernel->launched.exchange(true, std::memory_order_relaxed);
+    Place place = is_first ? process.places.here_if_cheap() : nullptr;
+
+    const std::lock_guard lock(process.mutex);
+    Activity& activity = process.record->activity;
+    if (is_first) call.kernel->first_launched = std::move(place);
+    if (call.kernel && std::exchange(process.last_kernel, call.kernel.get()) != call.kernel.get())
+        activity.last_kernel.set(call.kernel->name);
+    const std::uint64_t launch = call.call.launches() ? ++activity.launches : 0;
+    const Word stream = call.stream_in(context);
+    const auto number =
+        process.work.add({0, launch, call.hook.call, call.shape, std::move(call.kernel), context, stream, lane});
+    if (process.launches_block && launch != 0) process.work.finished({stream, number});
+    return number;
+}
+
+/// How far the work has got if this call succeeds.
+Mark awaited_by(const Invocation& call) {
+    const bool is_contexts = call.call.name.starts_with("cuCtx");
+    const Word context = is_contexts && call.role('C') != 0 ? call.role('C') : call.driver.current_context();
+    const std::lock_guard lock(call.process.mutex);
+    if (call.role('E') == 0)
+        return {is_contexts ? WorkLog::every_stream(context) : call.stream_in(context), call.process.work.latest()};
+    const Object* event = call.process.objects.find(ObjectKind::event, call.role('E'));
+    return event != nullptr ? event->recorded : Mark{};
+}
+
+}  // namespace
+
+void submit_work(Invocation& call) {
+    Guard* guard = call.process.guard;
+    if (guard == nullptr && !call.call.launches()) {
+        call.run();
+        return;
+    }
+    const Word context = call.driver.current_context();
+    const bool is_captured = call.is_captured();
+    Turn turn = guard != nullptr && !is_captured ? guard->take_turn(call, context) : Turn{};
+    if (guard != nullptr ? !guard->submit(call, turn) : !call.run()) return;
+    if (!is_captured) turn.scan(log_work(call, context, turn.lane()));
+}
+
+void record_event(Invocation& call) {
+    const Word context = call.driver.current_context();
+    const bool is_captured = call.is_captured();
+    {
+        const std::lock_guard lock(call.process.mutex);
+        if (Object* event = call.process.objects.find(ObjectKind::event, call.role('E')))
+            event->recorded = is_captured ? Mark{} : Mark{call.stream_in(context), call.process.work.latest()};
+    }
+    call.run();
+}
+
+void wait_for_work(Invocation& call) {
+    const Mark mark = awaited_by(call);
+    call.call.effect == Effect::copy_and_wait ? submit_work(call) : void(call.run());
+    if (call.code != cu::success) return;
+    const std::lock_guard lock(call.process.mutex);
+    call.process.work.finished(mark);
+}
+
+}  // namespace cuwhy::tracer

@@ -1,0 +1,85 @@
+#include "tracer/work.hpp"
+
+namespace cuwhy::tracer {
+
+std::uint64_t WorkLog::add(Work work) {
+    work.number = latest_ + 1;
+    if (ring_.size() < capacity) {
+        ring_.push_back(std::move(work));
+    } else {
+        ring_[latest_ % capacity] = std::move(work);
+    }
+    return ++latest_;
+}
+
+const Work* WorkLog::find(std::uint64_t number) const {
+    return number >= oldest() && number <= latest_ ? &ring_[(number - 1) % capacity] : nullptr;
+}
+
+const Work* WorkLog::first_on_lane_after(const void* lane, std::uint64_t number) const {
+    for (const Work* work = find(number + 1); work != nullptr; work = find(work->number + 1)) {
+        if (work->lane == lane) return work;
+    }
+    return nullptr;
+}
+
+void WorkLog::finished(Mark mark) {
+    if (finished_.size() > 2 * capacity) {
+        // At most `capacity` streams have work in the ring.
+        std::unordered_map<Word, std::uint64_t> needed;
+        for (const Work& work : ring_) {
+            for (const Word stream : {work.stream, every_stream(work.context)}) needed[stream] = finished_[stream];
+        }
+        finished_ = std::move(needed);
+    }
+    auto& through = finished_[mark.stream];
+    through = std::max(through, mark.work);
+}
+
+std::vector<const Work*> WorkLog::in_flight(Word context) const {
+    const auto has_finished = [&](Word stream, std::uint64_t number) {
+        const auto found = finished_.find(stream);
+        return found != finished_.end() && number <= found->second;
+    };
+    std::vector<const Work*> found;
+    for (const Work* work = find(oldest()); work != nullptr; work = find(work->number + 1)) {
+        if (work->launch != 0 && (context == 0 || work->context == context) &&
+            !has_finished(work->stream, work->number) && !has_finished(every_stream(work->context), work->number))
+            found.push_back(work);
+    }
+    return found;
+}
+
+void write_work(WorkNote& note, const Work& work) {
+    note.launch = work.launch;
+    note.times = 1;
+    note.call = work.call;
+    note.shape = work.shape;
+    note.kernel.set(work.kernel ? std::string_view(work.kernel->name) : "");
+}
+
+void write_suspects(Event& event, const std::vector<const Work*>& suspects) {
+    struct Group {
+        const Work* first;
+        std::uint32_t times;
+    };
+    std::vector<Group> groups;
+    std::unordered_map<std::string_view, std::size_t> group_of;
+    for (const Work* work : suspects) {
+        const std::string_view name = work->kernel ? work->kernel->name : calls[work->call].name;
+        const auto [entry, is_new] = group_of.emplace(name, groups.size());
+        if (is_new) groups.push_back({work, 0});
+        ++groups[entry->second].times;
+    }
+    // A fault is noticed soon after it happens, so the latest are the likeliest.
+    const std::size_t skipped = groups.size() - std::min(groups.size(), Event::most_suspects);
+    for (std::size_t at = skipped; at < groups.size(); ++at) {
+        write_work(event.suspects[at - skipped], *groups[at].first);
+        event.suspects[at - skipped].times = groups[at].times;
+    }
+    event.suspect_count = static_cast<std::uint32_t>(groups.size());
+    if (groups.size() == 1 && groups[0].first->kernel)
+        write_place(event.first_launched, groups[0].first->kernel->first_launched);
+}
+
+}  // namespace cuwhy::tracer

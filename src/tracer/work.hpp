@@ -1,0 +1,52 @@
+#pragma once
+
+#include <unordered_map>
+#include <vector>
+
+#include "tracer/objects.hpp"
+
+namespace cuwhy::tracer {
+
+/// A kernel, a graph or a copy on a stream.
+struct Work {
+    std::uint64_t number = 0;
+    std::uint64_t launch = 0;  ///< 0 for a copy
+    CallIndex call = 0;
+    Shape shape{};
+    std::shared_ptr<Kernel> kernel;
+    Word context = 0;
+    Word stream = 0;
+    const void* lane = nullptr;  ///< where --guard follows it
+};
+
+/// The latest work, and how much of it is known to have finished. The caller holds the process's lock.
+class WorkLog {
+public:
+    std::uint64_t add(Work work);
+    [[nodiscard]] std::uint64_t latest() const { return latest_; }
+    /// Null if it is too long ago.
+    [[nodiscard]] const Work* find(std::uint64_t number) const;
+    /// Null if there is none, or it may be too long ago.
+    [[nodiscard]] const Work* first_on_lane_after(const void* lane, std::uint64_t number) const;
+
+    /// `mark.stream` may also be a whole context's `every_stream`.
+    void finished(Mark mark);
+    /// The launches that nothing has waited for, oldest first.
+    [[nodiscard]] std::vector<const Work*> in_flight(Word context) const;
+
+    static Word every_stream(Word context) { return ~context; }
+
+private:
+    static constexpr std::size_t capacity = 16384;
+    [[nodiscard]] std::uint64_t oldest() const { return latest_ - ring_.size() + 1; }
+
+    std::vector<Work> ring_;
+    std::uint64_t latest_ = 0;
+    std::unordered_map<Word, std::uint64_t> finished_;
+};
+
+void write_work(WorkNote& note, const Work& work);
+/// Lists each kernel once, with its first launch and the number of launches.
+void write_suspects(Event& event, const std::vector<const Work*>& suspects);
+
+}  // namespace cuwhy::tracer

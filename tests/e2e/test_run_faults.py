@@ -1,0 +1,13 @@
+"""`cuwhy run` on faulty and healthy programs, over the simulator."""
+
+import pytest
+from support.program_faults import FailedCalls, HealthyPrograms, Overruns, StaleHandles
+
+
+@pytest.fixture
+def traced(simulated):
+    return simulated
+
+
+class TestOnTheSimulator(HealthyPrograms, FailedCalls, StaleHandles, Overruns):
+    pass

@@ -1,0 +1,126 @@
+"""Real frameworks for `cuwhy run` on a GPU: `frameworks.py NAME...`. Each prints its result."""
+
+import os
+import sys
+import tempfile
+import time
+
+
+def make_step(width=512, layers=6, batch=32):
+    import torch
+
+    torch.manual_seed(0)
+    layer = torch.nn.TransformerEncoderLayer(width, 8, 4 * width, batch_first=True)
+    model = torch.nn.TransformerEncoder(layer, layers).cuda()
+    optimiser = torch.optim.AdamW(model.parameters())
+    tokens = torch.randn(batch, 256, width, device="cuda")
+
+    def step():
+        optimiser.zero_grad()
+        loss = (model(tokens) - tokens).square().mean()
+        loss.backward()
+        optimiser.step()
+        return loss
+
+    return step
+
+
+def time_training():
+    step, count = make_step(), int(os.environ.get("STEPS", "40"))
+    for _ in range(1 + count // 10):
+        step().item()
+    start = time.perf_counter()
+    for _ in range(count):
+        loss = step()
+    loss.item()
+    print((time.perf_counter() - start) / count)
+
+
+def training():
+    import torch
+
+    step = make_step(width=128, layers=2, batch=4)
+    print([f"{step().item():.4f}" for _ in range(5)])
+    convolution = torch.nn.Conv2d(3, 8, 3).cuda()
+    convolution(torch.ones(2, 3, 32, 32, device="cuda")).sum().backward()
+    print(f"{convolution.weight.grad.sum().item():.0f}")
+
+
+def compiled():
+    import torch
+
+    print(torch.compile(lambda values: (values * 2 + 1).sum())(torch.arange(1000, device="cuda")).item())
+
+
+def graphs():
+    import torch
+
+    values, graph = torch.ones(100, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = values * 3
+    values += 1
+    graph.replay()
+    print(result.sum().item())
+
+
+def workers():
+    import torch
+
+    total = torch.zeros(1, device="cuda")
+    for batch in torch.utils.data.DataLoader(torch.arange(64.0), batch_size=8, num_workers=2, pin_memory=True):
+        total += batch.cuda(non_blocking=True).sum()
+    print(total.item())
+
+
+def nccl():
+    import torch
+
+    with tempfile.TemporaryDirectory() as folder:
+        torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(8, 8).cuda())
+        model(torch.ones(4, 8, device="cuda")).sum().backward()
+        torch.distributed.all_reduce(model.module.weight.grad)
+        print(model.module.weight.grad.sum().item())
+        torch.distributed.destroy_process_group()
+
+
+def cupy():
+    import cupy
+
+    values = cupy.arange(1000.0).reshape(10, 100)
+    print((values @ values.T).sum(), cupy.sort(values[::-1].ravel())[3], round(abs(cupy.fft.fft(values)).sum().item()))
+
+
+def jax():
+    import jax
+
+    values = jax.numpy.arange(64.0).reshape(8, 8)
+    print(jax.default_backend(), jax.jit(jax.grad(lambda matrix: (matrix @ matrix).sum()))(values).sum())
+
+
+def triton_overrun():
+    import torch
+    import triton
+    import triton.language as tl
+
+    globals()["tl"] = tl
+
+    @triton.jit
+    def unmasked_store(to):
+        tl.store(to + tl.arange(0, 128), 1.1)
+
+    tensor = torch.zeros(100, device="cuda")
+    unmasked_store[(1,)](tensor)
+    print(round(tensor.sum().item()))
+
+
+def bad_index():
+    import torch
+
+    table = torch.nn.Embedding(4, 4).cuda()
+    print((table(torch.tensor([9], device="cuda")) + 1).sum().item())
+
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        globals()[name]()

@@ -1,0 +1,266 @@
+"""Programs for `cuwhy run`, on the simulator or a real GPU: `scenarios.py NAME [ARGUMENT...]`."""
+
+import ctypes
+import os
+import subprocess
+import sys
+import threading
+import time
+from ctypes import byref, c_int, c_uint64
+
+import driver as cuda
+
+UNMAPPED = 0x1000
+
+
+def healthy():
+    """With the failures that healthy programs provoke, and the calls from which the padding must stay hidden."""
+    stream, memory = cuda.new_stream(), cuda.allocate(1001)
+    cuda.launch(fill, memory, 1001, value=7, pause_ms=30, stream=stream)
+    assert cuda.call("cuStreamQuery", stream) == 600
+    cuda.wait(stream)
+    assert cuda.make("cuModuleGetFunction", cuda.make("cuModuleLoadData", cuda.PTX.encode()), b"absent") == 0
+    assert cuda.call("cuPointerGetAttribute", byref(c_int()), 2, UNMAPPED) == 1
+    size = c_uint64()
+    assert (cuda.make("cuMemGetAddressRange_v2", byref(size), memory + 9), size.value) == (memory, 1001)
+    assert [cuda.make("cuPointerGetAttribute", which, memory + 9) for which in (11, 12)] == [memory, 1001]
+    assert memory % 256 == 0
+    for length in range(1, 40):
+        block = cuda.make("cuMemAllocAsync", length, stream)
+        cuda.launch(fill, block, length, stream=stream)
+        assert cuda.call("cuMemFreeAsync", block, stream) == 0
+    cuda.make("cuMemAllocManaged", 64, 1)
+    print(set(cuda.read(memory, 1001)), cuda.call("cuMemFree_v2", memory), cuda.wait(stream))
+
+
+def reused():
+    for _ in range(3):
+        memory, stream = cuda.allocate(64), cuda.new_stream()
+        cuda.launch(cuda.kernels()[0], memory, 64, stream=stream)
+        assert (cuda.wait(stream), cuda.read(memory, 1)) == (0, b"\1")
+        cuda.reset()
+
+
+def retried():
+    size = cuda.memory_left() * 6 // 10
+    cached = cuda.allocate(size)
+    assert cuda.allocate(size) == 0
+    cuda.call("cuMemFree_v2", cached)
+    assert cuda.allocate(size)
+    while not cuda.allocate(size):
+        size = size * 9 // 10
+
+
+def overrun(offset="0", size="8", kind="plain"):
+    stream = cuda.new_stream()
+    if kind == "pitched":
+        pitch = c_uint64()
+        memory = cuda.make("cuMemAllocPitch_v2", byref(pitch), 100, 2, 4) + 2 * pitch.value - 4
+    else:
+        memory = cuda.make("cuMemAllocAsync", 4, stream) if kind == "ordered" else cuda.allocate(4)
+    cuda.allocate(4)
+    cuda.launch(innocent, memory, 4, stream=stream)
+    if kind == "configured":
+        cuda.launch_configured(fill, memory, int(size), stream)
+    else:
+        cuda.launch(fill, memory + int(offset), int(size), stream=stream)
+    cuda.launch(innocent, memory, 4, stream=stream)
+    if kind != "unawaited":
+        cuda.wait(stream)
+
+
+def overrun_by_default_stream():
+    cuda.launch(fill, cuda.allocate(4), 8, pause_ms=20)
+    cuda.launch(innocent)
+    cuda.wait()
+
+
+def overrun_among_streams(overlap):
+    first, second = cuda.new_stream(), cuda.new_stream()
+    memory = cuda.allocate(4)
+    cuda.launch(other, pause_ms=300 * int(overlap), stream=second)
+    if not int(overlap):
+        cuda.wait(second)
+    cuda.launch(fill, memory, 8, pause_ms=50, stream=first)
+    cuda.wait(first)
+    cuda.launch(innocent, stream=cuda.new_stream())
+    cuda.call("cuCtxSynchronize")
+
+
+def graph(size):
+    stream, memory, recorded = cuda.new_stream(), cuda.allocate(4), c_uint64()
+    cuda.call("cuStreamBeginCapture_v2", stream, 0)
+    cuda.launch(fill, memory, int(size), stream=stream)
+    assert cuda.call("cuStreamEndCapture", stream, byref(recorded)) == 0
+    cuda.call("cuGraphLaunch", cuda.make("cuGraphInstantiateWithFlags", recorded, 0), stream)
+    print(cuda.wait(stream), cuda.read(memory, 4))
+
+
+def wait_in_capture():
+    stream = cuda.new_stream()
+    cuda.call("cuStreamBeginCapture_v2", stream, 0)
+    cuda.wait(stream)
+    cuda.call("cuStreamEndCapture", stream, byref(c_uint64()))
+
+
+def long_copy():
+    print(cuda.call("cuMemcpyHtoD_v2", cuda.allocate(4), b"12345678", 8))
+
+
+def launch_with(threads):
+    cuda.launch(fill, threads=int(threads))
+    cuda.launch(innocent)
+    cuda.wait()
+
+
+def fault(kind="address"):
+    cuda.launch(other)
+    cuda.wait()
+    cuda.launch(innocent, pause_ms=100)
+    cuda.launch(fill if kind == "address" else insist, UNMAPPED, 4)
+    cuda.launch(innocent)
+    for _ in range(3):
+        cuda.wait()
+    cuda.allocate(4)
+
+
+def foreign_code():
+    cuda.make("cuModuleLoadData", cuda.PTX.replace("6.0", "8.7").replace("sm_50", "sm_100a").encode())
+
+
+def forked():
+    if os.fork() == 0:
+        cuda.allocate(4)
+        os._exit(0)
+    os.wait()
+
+
+def stale(kind):
+    stream, memory, event = cuda.new_stream(), cuda.allocate(64), cuda.make("cuEventCreate", 0)
+    cuda.reset()
+    {
+        "kernel": lambda: cuda.launch(fill),
+        "occupancy": lambda: cuda.call(
+            "cuOccupancyMaxPotentialBlockSize", byref(c_int()), byref(c_int()), fill, 0, 0, 0
+        ),
+        "stream": lambda: cuda.wait(stream),
+        "event": lambda: cuda.call("cuEventRecord", event, 0),
+        "pointer": lambda: cuda.call("cuMemcpyHtoD_v2", memory + 8, b"1234", 4),
+    }[kind]()
+
+
+def freed():
+    memory = cuda.allocate(64)
+    cuda.call("cuMemFree_v2", memory)
+    cuda.call("cuMemcpyHtoD_v2", memory, b"1234", 4)
+
+
+def exhaust():
+    size = cuda.memory_left() * 6 // 10
+    cuda.allocate(size)
+    sys.exit(0 if cuda.allocate(size) else 1)
+
+
+def allocate(mebibytes):
+    sys.exit(0 if cuda.allocate(int(mebibytes) << 20) else 1)
+
+
+def crowded():
+    cuda.allocate(cuda.memory_left() * 8 // 10)
+    subprocess.run([sys.executable, __file__, "allocate", str(cuda.memory_left() >> 19)], check=False)
+
+
+def contexts():
+    for _ in range(2):
+        context = cuda.make("cuCtxCreate_v2", 0, 0)
+        memory = cuda.allocate(4)
+        cuda.launch(cuda.kernels()[0], memory, 4)
+        print(cuda.read(memory, 4))
+    cuda.call("cuCtxDestroy_v2", context)
+
+
+def threads():
+    def work(value):
+        cuda.start()
+        stream = cuda.new_stream()
+        for size in range(1, 60):
+            memory = cuda.allocate(size)
+            cuda.launch(fill, memory, size, value, stream=stream)
+            results.add((cuda.wait(stream), cuda.read(memory, size) == bytes([value]) * size))
+            cuda.call("cuMemFree_v2", memory)
+
+    results = set()
+    workers = [threading.Thread(target=work, args=(value,)) for value in range(1, 5)]
+    for action in (threading.Thread.start, threading.Thread.join):
+        list(map(action, workers))
+    print(results)
+
+
+def share():
+    memory, handle = cuda.allocate(100), cuda.IpcHandle()
+    cuda.launch(fill, memory, 100, value=3)
+    assert (cuda.wait(), cuda.call("cuIpcGetMemHandle", byref(handle), memory)) == (0, 0)
+    subprocess.run([sys.executable, __file__, "borrow", bytes(handle).hex()], check=True)
+    print(cuda.read(memory, 5), cuda.call("cuMemFree_v2", memory))
+
+
+def borrow(handle):
+    memory = cuda.make("cuIpcOpenMemHandle_v2", cuda.IpcHandle.from_buffer_copy(bytes.fromhex(handle)), 1)
+    print(set(cuda.read(memory, 100)), flush=True)
+    cuda.call("cuMemcpyHtoD_v2", memory, b"back", 4)
+    assert (cuda.call("cuCtxSynchronize"), cuda.call("cuIpcCloseMemHandle", memory)) == (0, 0)
+
+
+def pooled(framework):
+    """A late write on one stream must not reach the block's next use on another, and the pool must give way."""
+    ctypes.CDLL(framework)
+    first, second = cuda.new_stream(), cuda.new_stream()
+    memory = cuda.allocate(4)
+    cuda.launch(fill, memory, 4, value=1, pause_ms=200, stream=first)
+    cuda.call("cuMemFree_v2", memory)
+    did_not_wait = cuda.call("cuStreamQuery", first) == 600
+    again = cuda.allocate(4)
+    cuda.launch(fill, again, 4, value=2, stream=second)
+    cuda.call("cuCtxSynchronize")
+    size = cuda.memory_left() * 6 // 10
+    cuda.call("cuMemFree_v2", cuda.allocate(size))
+    print(did_not_wait, again == memory, cuda.read(again, 4), cuda.memory_left() > size, cuda.allocate(size + 1) != 0)
+
+
+def fail_then(ending):
+    cuda.launch(fill, threads=0)
+    if ending == "sleep":
+        print(flush=True)
+        time.sleep(60)
+    os.kill(os.getpid(), int(ending))
+
+
+def rank(seconds, role):
+    cuda.launch(other)
+    cuda.wait()
+    if role == "absent":
+        time.sleep(float(seconds))
+    else:
+        cuda.launch(fill, pause_ms=int(float(seconds) * 1000))
+        cuda.wait()
+
+
+def ranks(*commands):
+    """Each argument is one rank's scenario."""
+    children = [
+        subprocess.Popen([sys.executable, __file__, *command.split()], env={**os.environ, "RANK": str(number)})
+        for number, command in enumerate(commands)
+    ]
+    sys.exit(max(child.wait() for child in children))
+
+
+def after(seconds, name, *arguments):
+    time.sleep(float(seconds))
+    globals()[name](*arguments)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] != "ranks":
+        cuda.start()
+        fill, innocent, other, insist = cuda.kernels()
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,176 @@
+"""What `cuwhy run` must say about tests/programs, on the simulator and on a real GPU alike."""
+
+import shutil
+import signal
+import sys
+
+import pytest
+from support.outcome import BUILD
+from support.tracing import PROGRAMS, scenario
+
+MODES = pytest.mark.parametrize("mode", [[], ["--guard"]], ids=["traced", "guarded"])
+ROUTES = pytest.mark.parametrize("route", ["dlsym", "first", "second", "per-thread"])
+FILL = "fill(char*, unsigned int, unsigned int, unsigned int)"
+
+
+def names(lines):
+    return sorted(line.partition("(")[0] for line in lines)
+
+
+class HealthyPrograms:
+    @MODES
+    @pytest.mark.parametrize("name", ["healthy", "reused", "retried", "graph 4", "contexts", "threads", "share"])
+    def test_same_results_and_one_line(self, traced, name, mode):
+        plain, outcome = traced.plain(scenario(*name.split())), traced(scenario(*name.split()), *mode).quiet()
+        assert (plain.code, outcome.out) == (0, plain.out), plain
+        assert outcome.err.startswith("cuwhy: no CUDA fault")
+        assert outcome.err.count("\n") == 1
+
+    def test_what_is_not_guarded_is_counted(self, traced):
+        guard = traced(scenario("healthy"), "--guard").report["run"]["guard"]
+        assert (guard["guarded"], guard["unguarded"]) == (40, {"managed": 1})
+        assert "not 1 shared with other processes" in traced(scenario("share"), "--guard").err
+
+    def test_the_pool_is_safe_across_streams_and_gives_way(self, traced, tmp_path):
+        command = scenario("pooled", shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "libc10_cuda.so"))
+        outcome = traced(command, "--guard").quiet()
+        assert outcome.out == "True True b'\\x02\\x02\\x02\\x02' True True\n"
+        assert "PyTorch's memory cache switched off" in outcome.err
+        kept = traced(command, "--guard", "--keep-pools").quiet()
+        assert (kept.out.split()[0], "not the tensors" in kept.err) == ("False", True)
+
+    def test_the_loader_and_other_preloads_work_as_before(self, traced):
+        outcome = traced([BUILD / "bin" / "linked"], LD_PRELOAD=str(BUILD / "plugins" / "libinterposer.so")).quiet()
+        assert (outcome.out, outcome.report["run"]["processes"]) == ("interposed\nthrough RUNPATH: 1\n", 1)
+
+
+class FailedCalls:
+    @ROUTES
+    @pytest.mark.parametrize(("threads", "words"), [(0, "0 threads"), (2048, "2048 threads")])
+    def test_bad_launch_by_each_route(self, traced, route, threads, words):
+        outcome = traced(scenario("launch_with", threads), ROUTE=route)
+        outcome.only("launch-config-invalid", saying=[words, FILL, "in launch_with"])
+        assert (outcome.code, "exited 0 regardless" in outcome.err) == (0, True)
+        assert outcome.evidence("driver")
+
+    def test_no_code_for_this_gpu(self, traced):
+        traced(scenario("foreign_code")).only("arch-unsupported", saying="in foreign_code")
+
+    def test_fork_after_init(self, traced):
+        outcome = traced(scenario("forked"))
+        outcome.only("fork-after-init")
+        assert "in forked" in outcome.evidence("forked")[0]
+
+    def test_capture_violation(self, traced):
+        traced(scenario("wait_in_capture")).only("stream-capture-violation")
+
+    @MODES
+    def test_a_copy_past_the_end(self, traced, mode):
+        outcome = traced(scenario("long_copy"), *mode)
+        outcome.only("buffer-overrun", saying="4 bytes past the end of an allocation of 4 bytes")
+        assert outcome.out == traced.plain(scenario("long_copy")).out == "1\n"
+
+    @MODES
+    def test_whose_memory_filled_the_card(self, traced, mode):
+        traced(scenario("exhaust"), *mode).only("oom-own-process", saying="of the program's own")
+        traced(scenario("allocate", 1 << 20), *mode).only("oom-own-process", saying="more than the whole GPU")
+        traced(scenario("crowded"), *mode).only("oom-other-process")
+
+    def test_a_late_error_lists_what_was_in_flight(self, traced):
+        outcome = traced(scenario("fault"))
+        outcome.only("illegal-memory-access", saying=["and then from 3 more calls", "cuwhy run --guard --"])
+        assert names(outcome.evidence("in flight")) == ["fill", "innocent"]
+
+    @pytest.mark.parametrize(
+        ("kind", "cause", "kernel"), [("address", "illegal-memory-access", FILL), ("assert", "device-assert", "insist")]
+    )
+    def test_guard_names_the_kernel_that_faulted(self, traced, kind, cause, kernel):
+        finding = traced(scenario("fault", kind), "--guard").only(cause, saying="launch 3,")
+        assert finding["summary"].startswith("kernel " + kernel)
+
+    def test_the_first_failure_among_ranks_leads(self, traced):
+        outcome = traced(scenario("ranks", "after 2 launch_with 0", "foreign_code", "after 3 launch_with 0"))
+        assert [(found["id"], found["subject"]["rank"]) for found in outcome.report["findings"]] == [
+            ("arch-unsupported", 1),
+            ("launch-config-invalid", 0),
+        ]
+        assert outcome.report["findings"][1]["evidence"][-1]["text"] == "then also on: rank 2"
+
+    @pytest.mark.parametrize("ending", [signal.SIGSEGV, signal.SIGABRT, signal.SIGKILL])
+    def test_the_record_survives(self, traced, ending):
+        outcome = traced(scenario("fail_then", int(ending)))
+        outcome.only("launch-config-invalid")
+        assert (outcome.code, outcome.report["run"]["signal"]) == (-ending, ending)
+
+
+class StaleHandles:
+    @MODES
+    @pytest.mark.parametrize("kind", ["kernel", "occupancy", "stream", "pointer"])
+    def test_three_places(self, traced, kind, mode):
+        outcome = traced(scenario("stale", kind), *mode)
+        outcome.only("stale-handle", saying="after its context was reset")
+        made, reset, used = (outcome.evidence(label)[0] for label in ["made", "reset", "used"])
+        assert ("in kernels" if kind in ("kernel", "occupancy") else "in stale") in made
+        assert "in reset" in reset
+        assert "in <lambda>" in used
+
+    @MODES
+    def test_use_after_free(self, traced, mode):
+        traced(scenario("freed"), *mode).only("stale-handle", saying="an allocation is used after it was freed")
+
+    def test_native_frames_of_a_linked_program_in_a_shell(self, traced):
+        outcome = traced(["sh", "-c", f"{BUILD}/bin/linked stale; true"])
+        outcome.only("stale-handle")
+        places = [outcome.evidence(label)[0].split(" at ")[1] for label in ["made", "reset", "used"]]
+        assert names(places) == ["make_stream", "reset_device", "wait_for"]
+
+    def test_a_suite_that_shares_its_context(self, traced):
+        suite = [sys.executable, PROGRAMS / "shared_context_suite.py"]
+        outcome = traced(suite)
+        finding = outcome.only("stale-handle")
+        assert "test_2_closes_the_device" in outcome.evidence("reset")[0]
+        assert "test_3_launches_unchecked" in outcome.evidence("used")[0]
+        assert all(
+            text in finding["consequences"][0]["summary"] for text in ["cuStreamSynchronize", "test_4_is_innocent"]
+        )
+        guarded = traced(suite, "--guard")
+        guarded.first("buffer-overrun", saying=[FILL, "test_1_counts_in_64_bits"])
+        assert guarded.problems == ["buffer-overrun", "stale-handle"]
+
+
+class Overruns:
+    @pytest.mark.parametrize(
+        ("arguments", "hit"),
+        [
+            ("0 8", "4 to 7"),
+            ("0 5", "4 to 4"),
+            ("-4 4", "-4 to -1"),
+            ("200 1", "200 to 200"),
+            ("0 8 ordered", "4 to 7"),
+            ("0 8 pitched", "1024 to 1027"),
+            ("0 8 configured", "4 to 7"),
+            ("0 8 unawaited", "4 to 7"),
+            ("0 1000", "4 to 259"),
+        ],
+    )
+    def test_kernel_allocation_and_bytes(self, traced, arguments, hit):
+        outcome = traced(scenario("overrun", *arguments.split()), "--guard")
+        outcome.only("buffer-overrun", saying=["launch 2, grid 1, block 1", "--kernel-name kns=_Z4fillPcjjj"])
+        assert outcome.evidence("bytes hit")[0].startswith(hit + ",")
+        assert "in overrun" in outcome.evidence("allocated")[0]
+
+    def test_unguarded_it_goes_unseen(self, traced):
+        traced(scenario("overrun")).quiet()
+
+    @ROUTES
+    def test_on_a_default_stream(self, traced, route):
+        traced(scenario("overrun_by_default_stream"), "--guard", ROUTE=route).only("buffer-overrun", saying=FILL)
+
+    def test_several_streams_give_candidates(self, traced):
+        outcome = traced(scenario("overrun_among_streams", 1), "--guard")
+        assert outcome.only("buffer-overrun")["summary"].startswith("a kernel wrote")
+        assert names(outcome.evidence("candidate")) == ["fill", "other"]
+        assert names(traced(scenario("overrun_among_streams", 0), "--guard").evidence("kernel")) == ["fill"]
+
+    def test_in_a_graph(self, traced):
+        traced(scenario("graph", 8), "--guard").only("buffer-overrun", saying="a CUDA graph wrote 4 bytes past")

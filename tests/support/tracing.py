@@ -1,0 +1,65 @@
+"""Running programs under `cuwhy run`, outside any sandbox."""
+
+import json
+import os
+import subprocess
+import sys
+
+from support.outcome import CUWHY, PROJECT, Outcome, all_text, run
+
+PROGRAMS = PROJECT / "tests" / "programs"
+
+
+def scenario(*words):
+    return [sys.executable, PROGRAMS / "scenarios.py", *words]
+
+
+class Traced(Outcome):
+    """The program's own streams and exit code, and cuwhy's JSON report."""
+
+    def __init__(self, outcome, report):
+        self.__dict__.update(outcome.__dict__)
+        self.saved = json.loads(report.read_text())
+
+    @property
+    def report(self):
+        return self.saved
+
+    def only(self, cause, severity="error", saying=()):
+        assert self.problems == [cause], self
+        return self.first(cause, severity, saying)
+
+    def first(self, cause, severity="error", saying=()):
+        finding = self.report["findings"][0]
+        assert (finding["id"], finding["severity"], bool(finding["fix"])) == (cause, severity, True), self
+        words = "\n".join(all_text(finding))
+        for text in [saying] if isinstance(saying, str) else saying:
+            assert text in words, self
+        return finding
+
+    def evidence(self, label):
+        """The lines with this label in the first finding."""
+        lines = [item["text"] for item in self.report["findings"][0]["evidence"]]
+        return [line.removeprefix(label + ": ") for line in lines if line.startswith(label + ": ")]
+
+
+class Tracer:
+    def __init__(self, folder, env):
+        self.folder = folder
+        self.report = folder / "report.json"
+        self.env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", **env}
+
+    def words(self, command, options):
+        return [str(word) for word in [CUWHY, "run", "--report", self.report, *options, "--", *command]]
+
+    def __call__(self, command, *options, **env):
+        outcome = run(self.words(command, options), env={**self.env, **env}, cwd=self.folder, timeout=300)
+        assert self.report.exists(), outcome
+        return Traced(outcome, self.report)
+
+    def plain(self, command, **env):
+        return run(command, env={**self.env, **env}, cwd=self.folder, timeout=300)
+
+    def start(self, command, *options):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        return subprocess.Popen(self.words(command, options), env=self.env, text=True, start_new_session=True, **pipes)
