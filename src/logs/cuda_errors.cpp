@@ -1,6 +1,7 @@
 #include "logs/cuda_errors.hpp"
 
 #include <array>
+#include <cstring>
 
 #include "base/ranges.hpp"
 #include "nvidia/errors.hpp"
@@ -29,10 +30,10 @@ bool is_distinctive(std::string_view message) {
     return message.size() >= 28 || holds(short_ones, message);
 }
 
-std::string any_message() {
-    Strings quoted;
-    for (const auto& error : nvidia::runtime_errors()) quoted.push_back("\\Q" + std::string(error.message) + "\\E");
-    return join(quoted, "|");
+Strings all_messages() {
+    Strings messages;
+    for (const auto& error : nvidia::runtime_errors()) messages.emplace_back(error.message);
+    return messages;
 }
 
 }  // namespace
@@ -40,20 +41,25 @@ std::string any_message() {
 CudaErrorReader::CudaErrorReader()
     // Not where source code compares with it.
     : name_(R"((?<![=!]= |case )\b(?:CUDA_ERROR_[A-Z_]+|cudaError[A-Z]\w+))"),
-      message_(any_message()),
-      speaks_of_cuda_(R"(CUDA\b|Cuda\b|\bcuda(?:[A-Z]| )|\bcu[A-Z][a-z]|ggml_cuda|\.cu[:(]|GPUassert)"),
-      number_(
-          R"((?|(?i:\bcuda(?:rt)?(?:[ _](?:runtime|driver|api|call|init))*[ _]?(?:error|failure|err|status|result)(?:_t| code| number| no\.?)?))"
-          R"([ :=#(\[]{1,4}(\d{1,3})\b(?![.:]\d|x)|\b(?:CUDA_CALL|CUresult)[ :=(]{1,3}(\d{1,3})\b)"
-          R"(|\bcu(?:da)?[A-Z]\w+(?:\([^)]*\))?:? (?:returned|failed|err(?:or)?)(?: with)?(?: error| status)?(?: code)?[ :=(]{1,3}(\d{1,3})\b(?![.:]\d|x| [dG]))"
-          R"(|cudaSuccess \((\d{1,3}) vs\. 0\)|\[(\d{1,3})\] Call to cu))") {}
+      messages_(all_messages()),
+      introduces_(R"((?:CUDA\b|Cuda\b|\bcuda(?:[A-Z]|[ :])|\bcu[A-Z][a-z]|ggml_cuda|\.cuh?[:(]|GPUassert))"
+                  R"((?:(?:(?!(?i:nvml|errno)).){0,160}(?:[:'"(>,=\])-]|error|code|with|returned|failed))? ?$)"),
+      names_kernel_file_(R"(^\W{0,2} ?(?:in|at) (?:file )?\S+\.cuh?\b)"),
+      number_(R"((?|(?i:\bcuda(?:rt)?(?:[ _](?:runtime|driver|library|api|call|init))*[ _]?)"
+              R"((?:error|failure|err|status|result)(?:_t| code| number| no\.?)?)[ :=#(\[]{1,4}(\d{1,3}))"
+              R"(|\b(?:CUDA_CALL|CUresult)[ :=(]{1,3}(\d{1,3}))"
+              R"(|\bcu(?:da)?[A-Z]\w+(?:\([^)]*\))?:? (?:returned|failed|err(?:or)?)(?: with)?(?: error| status)?)"
+              R"((?: code)?[ :=(]{1,3}(\d{1,3})(?! [dG])|cuInit: UNKNOWN ERROR \((?!303)(\d{1,3}))"
+              R"(|cudaSuccess \((\d{1,3})(?= vs\. 0)|\[(\d{1,3})(?=\] Call to cu))\b(?![.:]\d|%))"),
+      unlisted_(R"(\bCUDA (?:[Ee]rror|failure): (?!(?i:no ?error|none|success|cudaSuccess|CUDA_SUCCESS))[A-Za-z]{2})"
+                R"(|(?:returned|results in|with|[:>]) CUDA_ERROR_(?!CHECK)[A-Z_]{4})") {}
 
 Strings CudaErrorReader::triggers() {
-    Strings triggers{"CUDA_ERROR",  "cudaError",    "CUDA error",   "CUDA_CALL",   "CUresult",
-                     "cudaSuccess", "] Call to cu", "cuda runtime", "cuda driver", "cuda failure",
-                     "cuda status", "cuda result",  "cuda init",    "cuda api",    "cuda call",
-                     "cudart ",     "cuInit",       " returned ",   " failed",     " err: "};
-    for (const auto& error : nvidia::runtime_errors()) triggers.emplace_back(error.message);
+    Strings triggers{"CUDA_ERROR",   "cudaError",   "CUDA_CALL",    "CUresult",    "cudaSuccess", "] Call to cu",
+                     "cuda runtime", "cuda driver", "cuda failure", "cuda status", "cuda result", "cuda init",
+                     "cuda api",     "cuda call",   "cudart ",      "cuInit",      " returned ",  " failed",
+                     " err: ",       "cuda err",    " error "};
+    append(triggers, all_messages());
     return triggers;
 }
 
@@ -70,16 +76,24 @@ std::optional<CudaErrorReader::Found> CudaErrorReader::by_name(std::string_view 
     return std::nullopt;
 }
 
-std::optional<CudaErrorReader::Found> CudaErrorReader::by_message(std::string_view line) const {
-    for (auto match = message_.search(line); match; match = message_.search(line, match->end)) {
-        const auto message = line.substr(match->start, match->end - match->start);
-        const auto context = is_distinctive(message) ? match : speaks_of_cuda_.search(line.substr(0, match->start));
-        if (!context) continue;
-        const auto errors = nvidia::runtime_errors();
-        return Found{std::ranges::find(errors, message, &nvidia::RuntimeError::message)->code, context->start,
-                     match->end};
+std::optional<CudaErrorReader::Found> CudaErrorReader::by_message(const std::string& line) const {
+    std::optional<Found> first;
+    for (const std::size_t index : messages_.all_in(line)) {
+        const nvidia::RuntimeError& error = nvidia::runtime_errors()[index];
+        const auto start =
+            static_cast<std::size_t>(strcasestr(line.c_str(), std::string(error.message).c_str()) - line.c_str());
+        Found found{error.code, start, start + error.message.size()};
+        // TensorFlow's words for any number that it has no name for.
+        if (std::string_view(line).substr(start).starts_with("UNKNOWN ERROR (")) continue;
+        if (!is_distinctive(error.message)) {
+            const auto lead = introduces_.search(std::string_view(line).substr(0, start));
+            if (lead) found.start = lead->start;
+            // A home-made check often prints only the message and the place.
+            if (!lead && !names_kernel_file_.search(std::string_view(line).substr(found.end))) continue;
+        }
+        if (!first || found.start < first->start) first = found;
     }
-    return std::nullopt;
+    return first;
 }
 
 std::optional<CudaErrorReader::Found> CudaErrorReader::by_number(std::string_view line) const {
@@ -88,11 +102,14 @@ std::optional<CudaErrorReader::Found> CudaErrorReader::by_number(std::string_vie
     return Found{nvidia::current_runtime_code(parse_number(match->groups.at(0)).value_or(0)), match->start, match->end};
 }
 
-std::optional<CudaErrorReader::Found> CudaErrorReader::read(std::string_view line) const {
+std::optional<CudaErrorReader::Found> CudaErrorReader::read(const std::string& line) const {
     auto found = by_name(line);
     if (!found) found = by_message(line);
     if (!found) found = by_number(line);
-    return found && !holds(routine_codes, found->code) ? found : std::nullopt;
+    if (found) return holds(routine_codes, found->code) ? std::nullopt : found;
+    const auto match = unlisted_.search(line);
+    if (!match) return std::nullopt;
+    return Found{std::nullopt, match->start, match->end};
 }
 
 }  // namespace cuwhy::logs

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "logs/literal_filter.hpp"
 #include "logs/regex.hpp"
 
 namespace cuwhy::logs {
@@ -17,22 +18,24 @@ public:
     [[nodiscard]] static Strings triggers();
 
     struct Found {
-        int code;  ///< in today's numbering
+        std::optional<int> code;  ///< in today's numbering; none if it is in no table
         std::size_t start;
         std::size_t end;
     };
     /// The first in the line, if any. A name or a message is believed over a number beside it.
-    [[nodiscard]] std::optional<Found> read(std::string_view line) const;
+    [[nodiscard]] std::optional<Found> read(const std::string& line) const;
 
 private:
     [[nodiscard]] std::optional<Found> by_name(std::string_view line) const;
-    [[nodiscard]] std::optional<Found> by_message(std::string_view line) const;
+    [[nodiscard]] std::optional<Found> by_message(const std::string& line) const;
     [[nodiscard]] std::optional<Found> by_number(std::string_view line) const;
 
     Regex name_;
-    Regex message_;
-    Regex speaks_of_cuda_;
+    LiteralFilter messages_;
+    Regex introduces_;  ///< the words that make a common message CUDA's
+    Regex names_kernel_file_;
     Regex number_;
+    Regex unlisted_;
 };
 
 }  // namespace cuwhy::logs

@@ -12,11 +12,6 @@ constexpr std::size_t stride = 3;
 constexpr std::size_t piece_size = 4;
 constexpr unsigned hash_bits = 18;  // sparse; only the entries for a log's own few pieces need stay in cache
 
-/// What healthy logs are made of. Pieces of it are avoided, since each hit must be verified.
-constexpr std::string_view commonplace =
-    "] info [rank 0] train epoch step iteration loss device=cuda:0 gpu memory time tokens/s samples 00:00.000 "
-    "grad_norm learning rate";
-
 std::uint32_t piece_at(const char* bytes) {
     std::uint32_t piece = 0;
     std::memcpy(&piece, bytes, piece_size);
@@ -33,26 +28,31 @@ bool lies_at(std::string_view text, std::size_t at, const std::string& literal) 
 
 }  // namespace
 
-LiteralFilter::LiteralFilter(Strings literals) : literals_(std::move(literals)), hashes_(std::size_t{1} << hash_bits) {
+LiteralFilter::LiteralFilter(Strings literals) : literals_(std::move(literals)) {
     for (std::size_t literal = 0; literal < literals_.size(); ++literal) {
         literals_[literal] = lowercase(literals_[literal]);
-        if (literals_[literal].size() < shortest) {
-            short_literals_.push_back(literal);
-        } else {
-            index(literal);
-        }
+        if (literals_[literal].size() < shortest) short_literals_.push_back(literal);
+    }
+    adapt_to("");
+}
+
+void LiteralFilter::adapt_to(std::string_view sample) {
+    constexpr std::uint32_t cost_of_a_hit = 16;
+    std::vector<std::uint32_t> costs(std::size_t{1} << hash_bits);
+    for (std::size_t at = 0; at + piece_size <= sample.size(); ++at)
+        costs[hash_of(piece_at(&sample[at]))] += cost_of_a_hit;
+    hashes_.assign(costs.size(), 0);
+    pieces_.clear();
+    for (std::size_t literal = 0; literal < literals_.size(); ++literal) {
+        if (literals_[literal].size() >= shortest) index(literal, costs);
     }
 }
 
-void LiteralFilter::index(std::size_t literal) {
+void LiteralFilter::index(std::size_t literal, std::vector<std::uint32_t>& costs) {
     const std::string_view text = literals_[literal];
     const auto cost_from = [&](std::size_t start) {
         std::size_t cost = 0;
-        for (std::size_t at = start; at < start + stride; ++at) {
-            const auto used = pieces_.find(piece_at(&text[at]));
-            cost += (used == pieces_.end() ? 0 : used->second.size()) +
-                    (contains(commonplace, text.substr(at, piece_size)) ? 100 : 0);
-        }
+        for (std::size_t at = start; at < start + stride; ++at) cost += costs[hash_of(piece_at(&text[at]))];
         return cost;
     };
     std::size_t best = 0;
@@ -60,8 +60,10 @@ void LiteralFilter::index(std::size_t literal) {
         if (cost_from(start) < cost_from(best)) best = start;
     }
     for (std::size_t at = best; at < best + stride; ++at) {
-        pieces_[piece_at(&text[at])].push_back({literal, at});
-        hashes_[hash_of(piece_at(&text[at]))] = 1;
+        const std::uint32_t piece = piece_at(&text[at]);
+        pieces_[piece].push_back({literal, at});
+        hashes_[hash_of(piece)] = 1;
+        ++costs[hash_of(piece)];  // so that literals do not crowd on one piece
     }
 }
 
@@ -97,15 +99,14 @@ std::size_t LiteralFilter::find(std::string_view text, std::size_t from) const {
     return position;
 }
 
-std::vector<std::size_t> LiteralFilter::all_in(std::string_view text) const {
+std::vector<std::size_t> LiteralFilter::all_in(const std::string& text) const {
     std::vector<std::size_t> found;
     scan(text, 0, [&](std::size_t literal, std::size_t /*at*/) {
         found.push_back(literal);
         return false;
     });
-    const std::string lower = lowercase(text);
     for (const std::size_t literal : short_literals_) {
-        if (contains(lower, literals_[literal])) found.push_back(literal);
+        if (strcasestr(text.c_str(), literals_[literal].c_str()) != nullptr) found.push_back(literal);
     }
     std::ranges::sort(found);
     found.erase(std::unique(found.begin(), found.end()), found.end());

@@ -21,10 +21,13 @@ public:
     /// Shorter literals are seen by `all_in` only.
     explicit LiteralFilter(Strings literals);
 
+    /// Indexes the pieces that are rarest in `sample`, since every hit must be verified. It changes only the speed.
+    void adapt_to(std::string_view sample);
+
     /// A position inside the first literal at or after `from`, or npos.
     [[nodiscard]] std::size_t find(std::string_view text, std::size_t from) const;
     /// The indexes of the literals in `text`, ascending.
-    [[nodiscard]] std::vector<std::size_t> all_in(std::string_view text) const;
+    [[nodiscard]] std::vector<std::size_t> all_in(const std::string& text) const;
 
 private:
     struct Piece {
@@ -32,7 +35,7 @@ private:
         std::size_t offset;
     };
 
-    void index(std::size_t literal);
+    void index(std::size_t literal, std::vector<std::uint32_t>& costs);
     /// Calls `found` with each literal and a position in it, until that returns true.
     template <typename Found>
     void scan(std::string_view text, std::size_t from, Found found) const;

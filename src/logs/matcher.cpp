@@ -1,6 +1,5 @@
 #include "logs/matcher.hpp"
 
-#include <array>
 #include <utility>
 
 #include "base/format.hpp"
@@ -12,7 +11,6 @@ namespace {
 
 constexpr std::size_t most_ranks = 200'000;
 constexpr std::size_t longest_quote = 240;
-constexpr std::size_t joined_part = 200;
 
 std::string fill_in(std::string_view summary, const Strings& groups) {
     std::string text;
@@ -40,12 +38,8 @@ Strings csv_cells(std::string_view line) {
     return cells;
 }
 
-bool is_csv_header(std::string_view line) {
-    constexpr auto columns =
-        std::to_array<std::string_view>({"driver_version", "compute_mode", "ecc.errors.", "remapped_rows.",
-                                         "retired_pages.", "_reasons.", "recovery_action"});
-    return !contains(line, "--query") && !contains(line, " : ") &&
-           std::ranges::any_of(columns, [&](auto column) { return contains(line, column); });
+bool spans(std::size_t seam, std::size_t start, std::size_t end) {
+    return seam == 0 || (start < seam && end > seam);
 }
 
 }  // namespace
@@ -53,13 +47,19 @@ bool is_csv_header(std::string_view line) {
 std::vector<Pattern> all_patterns() {
     std::vector<Pattern> patterns;
     for (const auto table : {harmless_patterns(), kernel_patterns(), nvidia_tool_patterns(), library_patterns(),
-                             framework_patterns(), compiler_patterns(), distributed_patterns(), platform_patterns()}) {
+                             pytorch_patterns(), tensorflow_patterns(), application_patterns(), compiler_patterns(),
+                             distributed_patterns(), platform_patterns()}) {
         patterns.insert(patterns.end(), table.begin(), table.end());
     }
     return patterns;
 }
 
-Matcher::Matcher(Log& log) : log_(&log), regexes_(patterns_.size()) {}
+Matcher::Matcher(Log& log)
+    : log_(&log),
+      regexes_(patterns_.size()),
+      code_(R"((?:^|[\]|>:\d] )(?:raise [\w.]+\(|except [\w.(]+.*:$|(?:el)?if .*["'(].*[:{]$|return \w+;|#define ))"
+            R"(|(?:^|[\]|>:\d] )(?:assert .*, f?["']|warnings\.warn\()|[$#|] (?:sudo )?[ez]?grep |::test_\S+ PASSED)") {
+}
 
 Strings Matcher::gather_triggers() {
     Strings triggers;
@@ -77,77 +77,125 @@ Strings Matcher::gather_triggers() {
     return triggers;
 }
 
+bool Matcher::is_filed(std::string_view sign, std::size_t seam) const {
+    return csv_columns_.empty() && (holds(signs_here_, sign) || (seam != 0 && holds(previous_signs_, sign)));
+}
+
+/// A traceback's source line or a search for an error only names it.
+bool Matcher::is_code(std::size_t seam) const {
+    return code_.search(line_) || (seam != 0 && code_.search(previous_line_));
+}
+
 void Matcher::record(std::string_view sign, Mention mention, const std::string& text, std::size_t start,
                      bool on_previous_line) {
-    Strings& signs = on_previous_line ? previous_signs_ : signs_here_;
-    const bool is_known = holds(signs, sign) || (on_previous_line && holds(signs_here_, sign));
-    if (is_known && csv_columns_.empty()) return;
-    signs.emplace_back(sign);
-
+    (on_previous_line ? previous_signs_ : signs_here_).emplace_back(sign);
     auto entry = log_->signs.find(sign);
     if (entry == log_->signs.end()) entry = log_->signs.emplace(sign, Mentions{}).first;
     Mentions& mentions = entry->second;
     ++mentions.count;
     mention.origin = on_previous_line ? previous_origin_ : origin_;
     if (mention.origin.rank && mentions.ranks.size() < most_ranks) mentions.ranks.insert(*mention.origin.rank);
-    if (mentions.kept.size() == Mentions::most_kept) mentions.kept.pop_back();
-    mention.origin.host = speakers_.host(text);
+    if (mentions.kept.size() == Mentions::most_kept) {
+        mentions.kept.pop_back();
+    } else {
+        mention.origin.host = speakers_.host(text);
+    }
     mention.text = quote(text, start);
     mentions.kept.push_back(std::move(mention));
 }
 
-bool Matcher::match_pattern(std::size_t index, const std::string& text, std::size_t seam) {
-    const Pattern& pattern = patterns_[index];
-    if (seam != 0 && !pattern.may_wrap) return false;
+bool Matcher::is_in_place(const Pattern& pattern) const {
+    if (pattern.after.empty()) return true;
+    const auto& leads = log_->all(pattern.after);
+    return !leads.empty() && leads.back().origin.file == origin_.file &&
+           origin_.line - leads.back().origin.line <= pattern.within;
+}
+
+const Regex& Matcher::regex_of(std::size_t index) {
     if (!regexes_[index]) {
         Strings own;
         for (std::size_t at = 0; at < trigger_owners_.size(); ++at) {
             if (trigger_owners_[at] == index) own.push_back("\\Q" + triggers_[at] + "\\E");
         }
-        regexes_[index].emplace(pattern.regex.empty() ? "(?i)" + join(own, "|") : std::string(pattern.regex));
+        const std::string_view regex = patterns_[index].regex;
+        regexes_[index].emplace(regex.empty() ? "(?i)" + join(own, "|") : std::string(regex));
     }
-    auto found = regexes_[index]->search(text);
-    if (!found || (seam != 0 && (found->start >= seam || found->end <= seam))) return false;
+    return *regexes_[index];
+}
+
+bool Matcher::match_pattern(std::size_t index, const std::string& text, std::size_t seam) {
+    const Pattern& pattern = patterns_[index];
+    const bool is_harmless = pattern.weight == Weight::harmless;
+    if ((seam != 0 && pattern.is_fact) || (!is_harmless && is_filed(pattern.sign, seam)) || !is_in_place(pattern))
+        return false;
+    auto found = regex_of(index).search(text);
+    if (!found || !spans(seam, found->start, found->end) || (!pattern.is_fact && is_code(seam))) return false;
     std::string summary = fill_in(pattern.summary, found->groups);
     record(pattern.sign, {pattern.weight, std::move(summary), std::move(found->groups), "", {}}, text, found->start,
            seam != 0);
     return true;
 }
 
-bool Matcher::match(const std::string& text, std::size_t seam) {
-    bool any = false;
-    std::optional<std::size_t> tried;
-    for (const std::size_t trigger : filter_.all_in(text)) {
+bool Matcher::match_cuda_error(const std::string& text, std::size_t seam) {
+    const auto is_known_error = [](const std::string& sign) { return sign.starts_with("cuda-"); };
+    if (seam != 0 && std::ranges::any_of(signs_here_, is_known_error)) return false;
+    const auto error = cuda_errors_.read(text);
+    if (!error || !spans(seam, error->start, error->end)) return false;
+    const std::string sign = error->code ? formatted("cuda-{}", *error->code) : "unlisted-error";
+    if (is_filed(sign, seam) || is_code(seam)) return false;
+    record(sign, {}, text, error->start, seam != 0);
+    return true;
+}
+
+Matcher::Candidate Matcher::candidate(std::string text, std::size_t seam) const {
+    Candidate found{std::move(text), seam, {}, false};
+    for (const std::size_t trigger : filter_.all_in(found.text)) {
         if (trigger >= trigger_owners_.size()) {
-            const auto error = cuda_errors_.read(text);
-            if (!error || (seam != 0 && (error->start >= seam || error->end <= seam))) break;
-            record(formatted("cuda-{}", error->code), {}, text, error->start, seam != 0);
-            return true;
+            found.may_hold_error = true;
+        } else if (found.patterns.empty() || found.patterns.back() != trigger_owners_[trigger]) {
+            found.patterns.push_back(trigger_owners_[trigger]);
         }
-        const std::size_t index = trigger_owners_[trigger];
-        if (std::exchange(tried, index) == index || !match_pattern(index, text, seam)) continue;
-        if (patterns_[index].weight == Weight::harmless) return true;
-        any = true;
+    }
+    return found;
+}
+
+bool Matcher::match(const std::vector<Candidate>& candidates) {
+    const auto is_harmless = [&](std::size_t index) { return patterns_[index].weight == Weight::harmless; };
+    for (const auto& one : candidates) {
+        const auto clears = [&](std::size_t index) {
+            return is_harmless(index) && match_pattern(index, one.text, one.seam);
+        };
+        if (std::ranges::none_of(one.patterns, clears)) continue;
+        unwrapper_.forget();
+        return true;
+    }
+    bool any = false;
+    for (const auto& one : candidates) {
+        for (const std::size_t index : one.patterns)
+            any = (!is_harmless(index) && match_pattern(index, one.text, one.seam)) || any;
+        any = (one.may_hold_error && match_cuda_error(one.text, one.seam)) || any;
     }
     return any;
 }
 
 /// nvidia-smi's CSV names a value once, in its header.
-bool Matcher::read_csv(const std::string& line) {
-    if (is_csv_header(line)) {
-        csv_columns_ = csv_cells(line);
+bool Matcher::read_csv() {
+    if (holds(signs_here_, "csv-header")) {
+        csv_columns_ = csv_cells(line_);
         return true;
     }
-    const Strings cells = csv_columns_.empty() ? Strings{} : csv_cells(line);
+    if (csv_columns_.empty()) return false;
+    const Strings cells = csv_cells(line_);
     if (cells.size() != csv_columns_.size()) csv_columns_.clear();
-    for (std::size_t at = 0; at < csv_columns_.size(); ++at) match(csv_columns_[at] + " : " + cells[at], 0);
+    for (std::size_t at = 0; at < csv_columns_.size(); ++at)
+        match({candidate(csv_columns_[at] + " : " + cells[at], 0)});
     return !csv_columns_.empty();
 }
 
 bool Matcher::read_line(std::string_view raw, std::size_t file, std::uint64_t number) {
     bool any = false;
+    if (origin_.file != file || number > origin_.line + 1) unwrapper_.forget();
     for (auto& line : clean_lines(raw)) {
-        const bool follows = origin_.file == file && number <= origin_.line + 1;
         previous_origin_ = origin_;
         previous_line_ = std::exchange(line_, std::move(line));
         previous_signs_ = std::exchange(signs_here_, {});
@@ -156,14 +204,11 @@ bool Matcher::read_line(std::string_view raw, std::size_t file, std::uint64_t nu
         origin_ = {file, number, speakers_.rank(line_), "", time || origin_.file != file ? time : origin_.time};
         if (origin_.rank && log_->ranks_heard.size() < most_ranks) log_->ranks_heard.insert(*origin_.rank);
 
-        any = read_csv(line_) || any;
-        any = match(line_, 0) || any;
-        if (!follows || previous_line_.empty() || holds(previous_signs_, "harmless-message")) continue;
-        // A terminal wraps in the middle of a word, and a mail program at a space.
-        const std::string tail =
-            previous_line_.substr(previous_line_.size() - std::min(previous_line_.size(), joined_part));
-        for (const char* gap : {" ", ""})
-            any = match(formatted("{}{}{}", tail, gap, line_.substr(0, joined_part)), tail.size()) || any;
+        std::vector<Candidate> candidates;
+        candidates.push_back(candidate(line_, 0));
+        for (auto& [text, seam] : unwrapper_.add(line_, raw)) candidates.push_back(candidate(std::move(text), seam));
+        any = match(candidates) || any;
+        any = read_csv() || any;
     }
     return any;
 }

@@ -9,6 +9,7 @@
 #include "logs/literal_filter.hpp"
 #include "logs/patterns/pattern.hpp"
 #include "logs/speaker.hpp"
+#include "logs/unwrapper.hpp"
 
 namespace cuwhy::logs {
 
@@ -20,15 +21,29 @@ class Matcher {
 public:
     explicit Matcher(Log& log);
 
-    [[nodiscard]] const LiteralFilter& filter() const { return filter_; }
+    LiteralFilter& filter() { return filter_; }
     /// Whether anything in it was recognised.
     bool read_line(std::string_view raw, std::size_t file, std::uint64_t number);
 
 private:
-    /// With a `seam`, the text is two lines joined there, and only what spans it is new.
-    bool match(const std::string& text, std::size_t seam);
+    /// A text, and what the filter says that it may hold.
+    struct Candidate {
+        std::string text;
+        std::size_t seam;  ///< unless 0, lines were joined here, and only what spans it is new
+        std::vector<std::size_t> patterns;
+        bool may_hold_error;
+    };
+
+    [[nodiscard]] Candidate candidate(std::string text, std::size_t seam) const;
+    /// The candidates are readings of one line. If any is harmless, the line is.
+    bool match(const std::vector<Candidate>& candidates);
     bool match_pattern(std::size_t index, const std::string& text, std::size_t seam);
-    bool read_csv(const std::string& line);
+    bool match_cuda_error(const std::string& text, std::size_t seam);
+    bool read_csv();
+    const Regex& regex_of(std::size_t index);
+    [[nodiscard]] bool is_in_place(const Pattern& pattern) const;
+    [[nodiscard]] bool is_filed(std::string_view sign, std::size_t seam) const;
+    [[nodiscard]] bool is_code(std::size_t seam) const;
     void record(std::string_view sign, Mention mention, const std::string& text, std::size_t start,
                 bool on_previous_line);
     Strings gather_triggers();
@@ -41,6 +56,8 @@ private:
     LiteralFilter filter_{triggers_};
     CudaErrorReader cuda_errors_;
     SpeakerReader speakers_;
+    Regex code_;
+    Unwrapper unwrapper_;
 
     Origin origin_;
     Origin previous_origin_;

@@ -7,7 +7,9 @@
 namespace cuwhy::logs {
 namespace {
 
-constexpr std::size_t closely_read_bytes = 2 * mebibyte;
+constexpr std::size_t closely_read_bytes = mebibyte;
+constexpr std::size_t bytes_between_adapting = 64 * mebibyte;
+constexpr int lines_before_a_match = 3;
 constexpr int lines_after_a_match = 4;
 /// A longer line is read in pieces of this size, which overlap.
 constexpr std::size_t longest_line = 8192;
@@ -30,16 +32,18 @@ class Scanner {
 public:
     Scanner(Matcher& matcher, std::size_t file) : matcher_(&matcher), file_(file) {}
 
-    /// Returns how much it has dealt with. Unless `is_last`, that leaves an unfinished line for next time.
+    /// Returns how much it has dealt with. Unless `is_last`, that leaves the last lines for next time.
     std::size_t consume(std::string_view text, bool is_last) {
         std::size_t at = 0;
+        std::size_t read_until = 0;
         while (at < text.size()) {
-            if (consumed_ + at >= closely_read_bytes && lines_to_read_ == 0) {
-                const std::size_t hit = matcher_->filter().find(text, at);
-                const std::size_t start = line_start(text, at, std::min(hit, text.size()));
+            if (consumed_ + at >= closely_read_bytes && lines_to_read_ == 0 && at >= read_until) {
+                const std::size_t hit = filter_for(text).find(text, at);
+                const std::size_t start = lead_in(text, at, std::min(hit, text.size()));
                 line_ += count_newlines(text.substr(at, start - at));
                 at = start;
                 if (hit == std::string_view::npos) break;
+                read_until = hit + 1;
             }
             const std::string_view ahead = text.substr(at, longest_line);
             const std::size_t end = ahead.find('\n');
@@ -58,17 +62,31 @@ public:
     }
 
 private:
-    /// The start of the line around `position`, but not before `floor` or more than half a piece back.
-    static std::size_t line_start(std::string_view text, std::size_t floor, std::size_t position) {
+    const LiteralFilter& filter_for(std::string_view text) {
+        if (consumed_ >= adapt_at_) {
+            matcher_->filter().adapt_to(text);
+            adapt_at_ = consumed_ + bytes_between_adapting;
+        }
+        return matcher_->filter();
+    }
+
+    /// The start of the few lines that lead to `position`, but not before `floor` or more than half a piece back.
+    static std::size_t lead_in(std::string_view text, std::size_t floor, std::size_t position) {
         floor = std::max(floor, position - std::min(position, longest_line / 2));
-        const auto newline = text.substr(floor, position - floor).rfind('\n');
-        return newline == std::string_view::npos ? floor : floor + newline + 1;
+        std::string_view before = text.substr(floor, position - floor);
+        for (int line = 0; line <= lines_before_a_match; ++line) {
+            const auto newline = before.rfind('\n');
+            if (newline == std::string_view::npos) return floor;
+            before = before.substr(0, newline);
+        }
+        return floor + before.size() + 1;
     }
 
     Matcher* matcher_;
     std::size_t file_;
     std::uint64_t line_ = 1;
     std::uint64_t consumed_ = 0;
+    std::uint64_t adapt_at_ = 0;
     int lines_to_read_ = 0;
 };
 

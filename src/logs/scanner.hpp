@@ -10,8 +10,8 @@ namespace cuwhy::logs {
 
 /// Streams the rest of a file, whose first piece is `text`, through the matcher.
 ///
-/// Its first 2 MiB are read line by line, which covers any paste. Beyond that, only the lines in which the filter
-/// finds a trigger are, with the few after each.
+/// Its first MiB is read line by line, which covers any paste. Beyond that, only the lines in which the filter
+/// finds a trigger are, with the few around each.
 Result<> scan(LogFile& file, std::string text, std::size_t file_index, Matcher& matcher,
               const std::function<void()>& on_progress);
 

@@ -154,11 +154,11 @@ constexpr auto table = std::to_array<RuntimeError>({
     {46, "cudaErrorDevicesUnavailable", "all CUDA-capable devices are busy or unavailable"},
     {46, "cudaErrorDevicesUnavailable", "devices are busy or unavailable"},
     {100, "cudaErrorNoDevice", "no CUDA-capable device"},
+    {100, "cudaErrorNoDevice", "no CUDA capable device"},
     {201, "cudaErrorDeviceUninitilialized", "invalid device context"},
     {209, "cudaErrorNoKernelImageForDevice", "no kernel image is available"},
     {700, "cudaErrorIllegalAddress", "illegal memory access"},
-    {709, "cudaErrorContextIsDestroyed", "context is destroyed"},
-
+    {214, "cudaErrorECCUncorrectable", "uncorrectable ECC error detected"},
     {804, "cudaErrorCompatNotSupportedOnDevice", "forward compatibility was attempted"},
 });
 

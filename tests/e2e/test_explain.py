@@ -12,6 +12,12 @@ from support.outcome import CUWHY, PROJECT, cuwhy, run
 LOGS = PROJECT / "tests" / "logs"
 with open(LOGS / "index.tsv") as index:
     CASES = list(csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE))
+# Each is "### CAUSE: TITLE" and then a few lines. The causes are model-labelled.
+WORDINGS = [
+    pytest.param(heading.split(":")[0], text, id=heading)
+    for path in sorted((LOGS / "wordings").glob("*.txt"))
+    for heading, text in (case.split("\n", 1) for case in path.read_text().split("### ")[1:])
+]
 
 FILLER = "2026-01-05 09:30:44 [rank0] step 17 loss 0.4123 on cuda:0\n" * 40_000
 TIMEOUT = "[rank{0}]:[E105 09:40:00.1 ProcessGroupNCCL.cpp:563] [Rank {0}] Watchdog caught collective operation timeout: WorkNCCL\n"
@@ -118,6 +124,12 @@ def test_other_wordings(text, cause):
 def test_near_misses(text):
     outcome = cuwhy("explain", input=text)
     assert (outcome.code, outcome.out) == (0, "No CUDA problem shows in this text.\n")
+
+
+@pytest.mark.parametrize(("cause", "text"), WORDINGS)
+def test_wording(cause, text):
+    outcome = cuwhy("explain", "--json", input=text)
+    assert outcome.problems[:1] == ([] if cause == "none" else [cause]), outcome
 
 
 def test_scary_lines_get_a_note():

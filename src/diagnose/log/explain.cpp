@@ -6,6 +6,8 @@
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
 #include "diagnose/check.hpp"
+#include "diagnose/log/fixes.hpp"
+#include "diagnose/log/inferences.hpp"
 #include "diagnose/log/quotes.hpp"
 #include "diagnose/log/ranks.hpp"
 #include "diagnose/log/weigh_symptoms.hpp"
@@ -47,14 +49,6 @@ Findings shown_by_log(const Log& log) {
     return findings;
 }
 
-/// A log does not say where it was written, so the advice is the catalogue's.
-void add_general_advice(Finding& finding) {
-    const auto cause = find_cause(finding.id);
-    if (!cause) return;
-    finding.owner = (*cause)->usual_owner;
-    finding.fix.emplace_back((*cause)->remedy);
-}
-
 /// What this machine shows of the causes that the log shows too, or that could lie behind its symptoms.
 void merge_machine(Findings& findings, Findings live) {
     for (auto& own : live) {
@@ -85,9 +79,7 @@ void order_by_appearance(Findings& findings) {
     });
 }
 
-}  // namespace
-
-Diagnosis diagnose_log(const Log& log, Findings reported, const Machine* here, const Policy& policy) {
+Diagnosis diagnose(const Log& log, Findings reported, const Machine* here, const Policy& policy) {
     Findings findings = shown_by_log(log);
     std::ranges::for_each(findings, add_general_advice);
     append(findings, std::move(reported));
@@ -104,6 +96,12 @@ Diagnosis diagnose_log(const Log& log, Findings reported, const Machine* here, c
     order_by_appearance(diagnosis.findings);
     if (diagnosis.verdict == Verdict::error) diagnosis.unchecked = missing_ranks(log);
     return diagnosis;
+}
+
+}  // namespace
+
+Diagnosis diagnose_log(const Log& log, Findings reported, const Machine* here, const Policy& policy) {
+    return diagnose(with_inferences(log), std::move(reported), here, policy);
 }
 
 }  // namespace cuwhy

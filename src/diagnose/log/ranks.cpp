@@ -8,7 +8,7 @@
 namespace cuwhy {
 namespace {
 
-constexpr std::string_view peer_trouble = "nccl-timeout nccl-peer-gone";
+constexpr std::string_view peer_trouble = "nccl-timeout nccl-peer-gone nccl-connect";
 
 bool precedes(const Origin& death, const Origin& trouble) {
     if (death.file == trouble.file) return death.line < trouble.line;
@@ -32,7 +32,8 @@ std::optional<Finding> first_rank_to_die(const Log& log) {
         const Mention* first = nullptr;
         for (const auto& death : log.all(sign)) {
             // A launcher can report a kill after the survivors have complained.
-            const bool reported_late = sign == "killed" && death.origin.rank && log.first("cancelled") == nullptr;
+            const bool reported_late =
+                sign == "killed" && death.origin.rank && log.any("cancelled nccl-connect") == nullptr;
             if (also_waited(log, death.origin) || (!precedes(death.origin, trouble->origin) && !reported_late))
                 continue;
             if (first == nullptr ||
@@ -61,18 +62,9 @@ std::vector<Unchecked> missing_ranks(const Log& log) {
         if (!log.ranks_heard.contains(rank)) missing.insert(missing.end(), rank);
     }
     if (missing.empty()) return {};
-    return {{describe_ranks(missing), "nothing here is from them, and the first failure may be there; add their logs"}};
-}
-
-const Mention* hang_after_nccl_init(const Log& log) {
-    constexpr std::uint64_t nearby_lines = 4;
-    const Mention* interrupt = log.first("interrupted");
-    if (interrupt == nullptr || log.first("nccl-p2p") == nullptr || log.all("nccl-ready").empty()) return nullptr;
-    const Origin& ready = log.all("nccl-ready").back().origin;
-    return ready.file == interrupt->origin.file && ready.line < interrupt->origin.line &&
-                   interrupt->origin.line - ready.line <= nearby_lines
-               ? interrupt
-               : nullptr;
+    return {{describe_ranks(missing), missing.size() == 1
+                                          ? "its log is not here, and may hold an earlier failure"
+                                          : "their logs are not here, and may hold an earlier failure"}};
 }
 
 }  // namespace cuwhy

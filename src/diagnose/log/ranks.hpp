@@ -13,7 +13,5 @@ namespace cuwhy {
 std::optional<Finding> first_rank_to_die(const Log& log);
 /// The ranks that the log speaks of but never hears from.
 std::vector<Unchecked> missing_ranks(const Log& log);
-/// The interrupt that ended a program which had printed nothing since NCCL connected its GPUs; null if none.
-const Mention* hang_after_nccl_init(const Log& log);
 
 }  // namespace cuwhy

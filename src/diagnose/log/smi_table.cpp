@@ -12,15 +12,6 @@ std::uint64_t from_mebibytes(const std::string& text) {
     return std::uint64_t{parse_number<std::uint32_t>(text).value_or(0)} * mebibyte;
 }
 
-/// The last of these lines that comes before `line` in its file.
-const Mention* last_before(const std::vector<Mention>& mentions, const Mention& line) {
-    const Mention* found = nullptr;
-    for (const auto& mention : mentions) {
-        if (mention.origin.file == line.origin.file && mention.origin.before(line.origin)) found = &mention;
-    }
-    return found;
-}
-
 void add_processes(const Log& log, SmiGpu& gpu) {
     const auto is_its = [&](const Mention& line) {
         return line.origin.file == gpu.row->origin.file && gpu.row->origin.before(line.origin) &&
@@ -39,6 +30,14 @@ void add_processes(const Log& log, SmiGpu& gpu) {
 }
 
 }  // namespace
+
+const Mention* last_before(const std::vector<Mention>& mentions, const Mention& line) {
+    const Mention* found = nullptr;
+    for (const auto& mention : mentions) {
+        if (mention.origin.file == line.origin.file && mention.origin.before(line.origin)) found = &mention;
+    }
+    return found;
+}
 
 std::vector<SmiGpu> smi_gpus(const Log& log) {
     std::vector<SmiGpu> gpus;

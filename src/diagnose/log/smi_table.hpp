@@ -21,6 +21,9 @@ struct SmiGpu {
     bool graphics = false;
 };
 
+/// The last of these lines that comes before `line` in its file; null if none does.
+const Mention* last_before(const std::vector<Mention>& mentions, const Mention& line);
+
 /// The GPUs of the log's last table.
 std::vector<SmiGpu> smi_gpus(const Log& log);
 

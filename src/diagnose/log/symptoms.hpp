@@ -13,7 +13,8 @@ struct Symptom {
     std::string_view summary;
     /// Unless this is `possible`, only the first cause is reported.
     Confidence confidence;
-    /// The most common first. `id@sign` counts only if the log has that sign, and `id!sign` only if it has not.
+    /// The most common first. `id@sign` counts only if the log has that sign, and `id!sign` only if it has not;
+    /// an id may have several such conditions.
     std::string_view causes;
     /// Further causes that account for it if the log shows them; `*` is any.
     std::string_view explained_by{};

@@ -14,7 +14,7 @@ namespace cuwhy {
 namespace {
 
 constexpr std::string_view unexplained = "cuda-error-unexplained";
-constexpr Symptom unknown_error{"", "", Confidence::confirmed, unexplained, "*"};
+constexpr Symptom unknown_error{"", "", Confidence::likely, unexplained, "*"};
 
 struct Sighting {
     const Symptom* symptom;
@@ -53,38 +53,42 @@ std::vector<Sighting> sightings(const Log& log) {
                              describe_code(parse_number(sign.substr(5)).value_or(0)), &mentions});
         }
     }
-    if (const Mention* interrupt = hang_after_nccl_init(log)) {
-        const Symptom* symptom = symptom_of("hung-after-nccl-init");
-        found.push_back({symptom, interrupt, std::string(symptom->summary), nullptr});
-    }
     std::ranges::stable_sort(found, {}, [](const Sighting& one) {
         return std::tuple(one.turn(), one.mention->origin.file, one.mention->origin.line);
     });
     return found;
 }
 
-bool has_sign(const Log& log, std::string_view sign) {
-    if (sign == "new-enough") return driver_is_new_enough(log);
-    const auto lacks_libcuda = [](const Mention& banner) { return banner.value(1) == "N/A"; };
-    return sign == "no-libcuda-in-smi" ? std::ranges::any_of(log.all("smi-banner"), lacks_libcuda)
-                                       : log.first(sign) != nullptr;
+/// A cause that a symptom may have here, and the line that puts it ahead of the rest, if any.
+struct Suspect {
+    std::string id;
+    const Mention* hint = nullptr;
+};
+
+std::string_view id_in(std::string_view entry) {
+    return entry.substr(0, entry.find_first_of("@!"));
 }
 
-/// With `whatever_the_log`, conditions are passed over.
-Strings causes_of(const Log& log, const Symptom& symptom, bool whatever_the_log) {
-    Strings ids;
+std::vector<Suspect> suspects(const Log& log, const Symptom& symptom) {
+    std::vector<Suspect> found;
     for (const auto entry : words(symptom.causes)) {
-        const auto mark = std::min(entry.find_first_of("@!"), entry.size());
-        const bool applies =
-            whatever_the_log || mark == entry.size() || has_sign(log, entry.substr(mark + 1)) == (entry[mark] == '@');
-        if (applies && !holds(ids, entry.substr(0, mark))) ids.emplace_back(entry.substr(0, mark));
+        Suspect suspect{std::string(id_in(entry))};
+        bool applies = std::ranges::find(found, suspect.id, &Suspect::id) == found.end();
+        for (auto rest = entry.substr(suspect.id.size()); applies && !rest.empty();) {
+            const auto sign = id_in(rest.substr(1));
+            applies = (log.first(sign) != nullptr) == (rest.front() == '@');
+            if (suspect.hint == nullptr) suspect.hint = log.first(sign);
+            rest.remove_prefix(sign.size() + 1);
+        }
+        if (applies) found.push_back(std::move(suspect));
     }
-    return ids;
+    return found;
 }
 
-Finding* root_of(const Log& log, const Sighting& sighting, Findings& findings) {
+Finding* root_of(const Sighting& sighting, Findings& findings) {
     const Symptom& symptom = *sighting.symptom;
-    const Strings own = causes_of(log, symptom, true);
+    auto own = words(symptom.causes);
+    std::ranges::transform(own, own.begin(), id_in);
     const auto fits = [&](const Finding& finding) {
         if (finding.severity == Severity::note || finding.id == unexplained) return false;
         return holds(own, finding.id) || holds(words(symptom.explained_by), finding.id);
@@ -105,6 +109,8 @@ Finding* root_of(const Log& log, const Sighting& sighting, Findings& findings) {
 
 void fold_under(Finding& root, const Log& log, const Sighting& sighting) {
     const Symptom& symptom = *sighting.symptom;
+    // These only say, more vaguely, what another pattern has read from the same message.
+    if (holds(words("unlisted-error nvml-failure hook-failure"), symptom.signs)) return;
     // The program did fail, so what the log had only warned of has bitten.
     root.severity = Severity::error;
     if (symptom.confidence != Confidence::possible && symptom.causes == root.id) {
@@ -118,57 +124,74 @@ void fold_under(Finding& root, const Log& log, const Sighting& sighting) {
             root.evidence, [&](const Evidence& known) { return known.line == place.line && known.file == place.file; }))
         return;
     std::string where = place.position();
-    if (sighting.all != nullptr && !sighting.all->ranks.empty()) where += ", " + describe_ranks(sighting.all->ranks);
-    if (sighting.all != nullptr && sighting.all->count > 1) where += formatted(", {} times", sighting.all->count);
+    if (!sighting.all->ranks.empty()) where += ", " + describe_ranks(sighting.all->ranks);
+    if (sighting.all->count > 1) where += formatted(", {} times", sighting.all->count);
     root.consequences.push_back({std::string(unexplained), formatted("{} ({})", sighting.summary, where)});
 }
 
-/// Those of `ids` that a check of the machine cannot see, and so has not ruled out.
-Strings not_ruled_out(const Strings& ids) {
-    Strings left = ids;
-    std::erase_if(
-        left, [](const std::string& id) { return id != unexplained && find_cause(id).value()->on_machine != nullptr; });
-    return left;
+/// Whether a check of the machine would have found this cause.
+bool is_checkable(const Suspect& suspect) {
+    return suspect.id != unexplained && find_cause(suspect.id).value()->on_machine != nullptr;
 }
 
-void add_causes(const Log& log, const Sighting& sighting, bool machine_checked, Findings& findings) {
-    const Symptom& symptom = *sighting.symptom;
-    const bool is_open = symptom.confidence == Confidence::possible;
-    Strings ids = causes_of(log, symptom, false);
-    const Strings left = machine_checked && is_open ? not_ruled_out(ids) : ids;
-    if (!left.empty()) ids = left;
-    ids.resize(std::min<std::size_t>(ids.size(), is_open ? 3 : 1));
-    for (const auto& id : ids) {
-        Finding finding = finding_at(log, *sighting.mention, symptom.confidence, sighting.summary);
-        finding.id = id;
-        if (is_open) {
-            finding.summary = formatted("{}. One cause: {}", sighting.summary, find_cause(id).value()->title);
-            finding.stands_alone = true;
-            finding.rarity = static_cast<std::size_t>(&id - ids.data());
-            if (left.empty())
+std::string as_summary(std::string_view title) {
+    std::string summary(title);
+    const std::string first = lowercase(title.substr(0, title.find(' ')));
+    if (holds(words("a an the one there something direct"), first)) summary.front() = first.front();
+    return summary;
+}
+
+void add_possibilities(const Log& log, const Sighting& sighting, bool machine_checked, Findings& findings) {
+    auto list = suspects(log, *sighting.symptom);
+    const bool ruled_out = machine_checked && std::ranges::all_of(list, is_checkable);
+    if (machine_checked && !ruled_out) std::erase_if(list, is_checkable);
+    list.resize(std::min<std::size_t>(list.size(), 3));
+    for (std::size_t at = 0; at < list.size(); ++at) {
+        const bool is_settled = list.size() == 1 && list[at].hint != nullptr && !ruled_out;
+        Finding finding = finding_at(log, *sighting.mention, is_settled ? Confidence::likely : Confidence::possible,
+                                     as_summary(find_cause(list[at].id).value()->title));
+        finding.id = list[at].id;
+        finding.stands_alone = true;
+        finding.rarity = at;
+        if (at == 0) add_repeats(finding, *sighting.all);
+        add_quote(finding, log, list[at].hint);
+        if (at == 0) {
+            const std::string others =
+                list.size() > 1 ? formatted("; {} causes fit, the likeliest first", list.size()) : "";
+            finding.evidence.push_back({Source::log, sighting.summary + others});
+            if (ruled_out)
                 finding.evidence.push_back(
                     {Source::probe, "this machine does not show it now: the log may be from another place or time"});
-            if (id == ids.front())
-                finding.fix = {"to tell which it is, run this where the program failed:",
-                               "  " + std::string(symptom.test)};
+            if (!is_settled && !ruled_out)
+                finding.fix = {formatted("to {}, run this where the program failed:",
+                                         std::string_view(list.size() > 1 ? "tell them apart" : "make sure")),
+                               "  " + std::string(sighting.symptom->test)};
         }
-        if (sighting.all != nullptr && id == ids.front()) add_repeats(finding, *sighting.all);
         findings.push_back(std::move(finding));
     }
+}
+
+void add_cause(const Log& log, const Sighting& sighting, Findings& findings) {
+    Finding finding = finding_at(log, *sighting.mention, sighting.symptom->confidence, sighting.summary);
+    finding.id = suspects(log, *sighting.symptom).front().id;
+    add_repeats(finding, *sighting.all);
+    findings.push_back(std::move(finding));
 }
 
 }  // namespace
 
 void weigh_symptoms(const Log& log, bool machine_checked, Findings& findings) {
     for (const auto& sighting : sightings(log)) {
-        Finding* root = root_of(log, sighting, findings);
+        Finding* root = root_of(sighting, findings);
         if (root == nullptr && sighting.turn() == 3) {
             if (auto death = first_rank_to_die(log)) root = &findings.emplace_back(std::move(*death));
         }
         if (root != nullptr) {
             fold_under(*root, log, sighting);
-        } else {
-            add_causes(log, sighting, machine_checked, findings);
+        } else if (sighting.symptom->confidence == Confidence::possible) {
+            add_possibilities(log, sighting, machine_checked, findings);
+        } else if (!suspects(log, *sighting.symptom).empty()) {
+            add_cause(log, sighting, findings);
         }
     }
 }

@@ -54,9 +54,28 @@ Findings rule(const Machine& machine) {
     return findings;
 }
 
+/// The same sums over `nvidia-smi -q`, which gives a GPU's memory and then its processes.
+Findings unlisted_in_query(const Log& log) {
+    for (const auto& none : log.all("q-no-processes")) {
+        const Mention* used = nullptr;
+        for (const Mention* value : values_under(log, "FB Memory Usage")) {
+            if (value->value(0) == "Used" && value->origin.before(none.origin)) used = value;
+        }
+        const std::uint64_t bytes =
+            used == nullptr ? 0 : parse_number<std::uint32_t>(used->value(1)).value_or(0) * std::uint64_t{mebibyte};
+        if (bytes <= memory_allowance(0, true, 0)) continue;
+        Finding finding = finding_at(log, *used, Confidence::likely,
+                                     formatted("{} is in use on a GPU that lists no process", human_bytes(bytes)));
+        finding.severity = Severity::warning;
+        add_quote(finding, log, &none);
+        return {finding};
+    }
+    return {};
+}
+
 Findings log_rule(const Log& log) {
     const Mention* dead = find_first(log.all("smi-process"), [](const Mention& process) {
-        return process.value(3) == "Unknown Error" || process.value(3) == "No Such Process";
+        return process.value(3) == "Unknown Error" || process.value(3) == "No Such Process" || process.value(3) == "-";
     });
     if (dead != nullptr) {
         return {finding_at(
@@ -65,7 +84,8 @@ Findings log_rule(const Log& log) {
     }
     // In a container, other containers' processes are never listed.
     if (log.first("container") != nullptr || log.first("wsl") != nullptr) return {};
-    const bool has_failed = log.any("cuda-2 cuda-46") != nullptr;
+    // Under load, the likelier holder is a live process that is hidden from view.
+    const bool has_failed = log.any("cuda-2 cuda-46 fuser-holder") != nullptr;
     for (const auto& gpu : smi_gpus(log)) {
         const std::uint64_t rest = gpu.used - std::min(gpu.used, gpu.listed);
         const bool blocks = gpu.exclusive && gpu.processes.empty() && rest > 32 * mebibyte;
@@ -82,7 +102,7 @@ Findings log_rule(const Log& log) {
                 {Source::log, "if this was run in a container, the holder may be a healthy process outside it"});
         return {finding};
     }
-    return {};
+    return unlisted_in_query(log);
 }
 
 }  // namespace

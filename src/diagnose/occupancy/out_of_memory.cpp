@@ -6,6 +6,7 @@
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/log/quotes.hpp"
+#include "diagnose/log/smi_table.hpp"
 
 namespace cuwhy {
 namespace {
@@ -72,10 +73,31 @@ std::optional<std::pair<Blame, Finding>> do_sums(const Log& log) {
     return std::pair(blame, finding);
 }
 
+/// Without sums: a GPU that was nearly full when the program started, or that a table shows full of processes.
+Findings crowded_out(const Log& log) {
+    const Mention* failure = log.any("cuda-2 library-no-memory library-no-start");
+    if (failure == nullptr) return {};
+    Finding finding = finding_at(log, *failure, Confidence::likely, "the GPU was nearly full before the program began");
+    if (const Mention* start = log.first("little-free")) {
+        add_quote(finding, log, start);
+        return {finding};
+    }
+    const auto gpus = smi_gpus(log);
+    const auto& settings = log.all("visible-devices");
+    const auto chosen = settings.empty() ? 0 : parse_number(assigned_value(settings.back()));
+    const SmiGpu* gpu = find_first(gpus, [&](const SmiGpu& one) { return one.index == chosen; });
+    if (gpu == nullptr || gpu->listed <= gpu->total / 4 * 3) return {};
+    finding.summary =
+        formatted("other processes hold {} of the GPU's {}", human_bytes(gpu->listed), human_bytes(gpu->total));
+    for (const Mention* process : gpu->processes) add_quote(finding, log, process);
+    return {finding};
+}
+
 template <Blame Wanted>
 Findings rule(const Log& log) {
     const auto sums = do_sums(log);
-    return sums && sums->first == Wanted ? Findings{sums->second} : Findings{};
+    if (!sums) return Wanted == Blame::others ? crowded_out(log) : Findings{};
+    return sums->first == Wanted ? Findings{sums->second} : Findings{};
 }
 
 }  // namespace

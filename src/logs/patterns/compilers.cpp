@@ -23,6 +23,12 @@ constexpr auto table = std::to_array<Pattern>({
      R"(std_function\.h.{0,40}parameter packs|_Float\d+" is undefined|mathcalls\.h.{0,30}exception)"
      " specification",
      "this CUDA toolkit cannot read the headers of so new a compiler or C library"},
+    // Only nvcc's front end writes the line in brackets, and a system header is not the program's own mistake.
+    {suggests, "host-compiler-unsupported", "): error",
+     R"(/include/(?:c\+\+/[\d.]+/[\w/+.-]+|\w+intrin\.h)\(\d+\): error(?!: (?:static assertion|no (?:inst|suit|oper)|calling)))",
+     "this CUDA toolkit cannot read the headers of so new a compiler"},
+    {suggests, "arch-unsupported", "requires .target sm_", R"(requires \.target (sm_\d+))",
+     "the code uses an instruction of $1, and is compiled for an older GPU"},
     {shows, "toolkit-too-old", "Unsupported gpu architecture||is not defined for option 'gpu-",
      R"((?:architecture|Value) '((?:compute|sm)_(?:7[5-9]|[89]\d|1\d\d)[af]?|native)')",
      "this CUDA toolkit is older than the GPU architecture $1"},
@@ -40,19 +46,21 @@ constexpr auto table = std::to_array<Pattern>({
      " from the CUDA version||newer than toolkit (||FindCUDA says CUDA version is",
      "", "the compiler is of one CUDA toolkit, and the headers or libraries of another"},
     {shows, "toolkit-missing",
-     "nvcc: command not found||nvcc: not found||nvcc: No such file||nvcc'||No CMAKE_CUDA_COMPILER||Failed"
+     "nvcc: command not found||Unable to find cuda_runtime.h||nvcc: not found||nvcc: No such file||nvcc'||No "
+     "CMAKE_CUDA_COMPILER||Failed"
      " to find nvcc||Could not find nvcc||CUDA Toolkit not found||Could NOT find CUDA||nvcc was not found"
      "||CUDA_TOOLKIT_ROOT_DIR not found||No CUDA toolset found",
-     R"(nvcc: (?:command not|not found|No such)|No such file or directory: '\S*nvcc'|'nvcc' not found|No)"
-     " CMAKE_CUDA|find nvcc|CUDA Toolkit not found|NOT find CUDA|nvcc was not found|ROOT_DIR not found|No"
+     R"(nvcc: (?:[Cc]ommand not|not found|No such)|No such file or directory: '\S*nvcc'|'nvcc' not found|No)"
+     " CMAKE_CUDA|find (?:nvcc|cuda_runtime)|CUDA Toolkit not found|NOT find CUDA|nvcc was not found|ROOT_DIR not "
+     "found|No"
      " CUDA toolset",
      "nvcc, or the rest of the CUDA toolkit, is not installed or not on the PATH"},
     {shows, "toolkit-missing", ".h: No such file||cannot open source file||cannot find -lcu",
-     R"((?|((?:cuda|cublas|cusparse|cudnn|nvrtc|curand|cufft|cusolver|crt/)\w*\.h): No such file|cannot)"
-     R"x( open source file "(cuda\w*\.h)"|cannot find (-lcu(?:da|dart|blas|dnn|rand|fft)\w*)))x",
+     R"((?|(\b(?:cuda|cublas|cusparse|cudnn|nccl|nvrtc|curand|cufft|cusolver|crt/|thrust/)\w*\.h): No such file|cannot)"
+     R"x( open source file "((?:cuda|vector_types)\w*\.h)"|cannot find (-lcu(?:dart|blas|dnn|rand|fft)\w*)))x",
      "the build cannot find the toolkit's $1"},
-    row("runtime", "compilation tools, release", R"(release (\d+\.\d+))"),
-    row("runtime", "CUDA runtime version||CUDA Runtime:", R"((?i)CUDA runtime(?: version)? ?: (\d+\.\d+))"),
+    fact("runtime", "compilation tools, release", R"(release (\d+\.\d+))"),
+    fact("runtime", "CUDA runtime version||CUDA Runtime:", R"((?i)CUDA runtime(?: version)? ?: (\d+\.\d+))"),
 });
 
 }  // namespace

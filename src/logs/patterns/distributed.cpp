@@ -11,6 +11,7 @@ constexpr auto table = std::to_array<Pattern>({
     // NCCL.
     {shows, "nccl-duplicate-gpu", "Duplicate GPU detected", R"(Duplicate GPU detected ?: rank (\d+) and rank (\d+))",
      "ranks $1 and $2 are on the same GPU"},
+    {shows, "nccl-duplicate-gpu", "Multiple Ranks are using the same GPU", "", "two ranks are on the same GPU"},
     {shows, "shm-too-small", "/dev/shm/nccl||creating shared memory segment||posix_fallocate failed",
      "NCCL WARN.{0,120}(?:failed to extend /dev/shm|No space left|creating shared memory segment)|Error"
      " while creating shared memory segment",
@@ -26,9 +27,11 @@ constexpr auto table = std::to_array<Pattern>({
      "NCCL finds no network interface that reaches the other nodes"},
     {clue, "nccl-connect",
      "Connect to||Call to connect||socketPollConnect||socketStartConnect||ibv_modify_qp||Got completion",
-     R"((?:NCCL WARN|socket(?:Start|Poll)Connect).{0,120}(?:[Cc]onnect\w*.{0,80}(?:failed|returned))"
-     "|ibv_modify_qp failed|Got completion.{0,80}(?:error |status=)12)"},
-    {clue, "nccl-connect", "client socket has timed out||connectFullMesh failed", ""},
+     R"((?:NCCL WARN.{0,60}[Cc]onnect|socket(?:Start|Poll)Connect: ).{0,80}(?:failed|returned|exceeded)(?!.{0,60}retrying))"
+     R"(|ibv_modify_qp failed|Got completion.{0,80}(?:error |status=(?:\w+\()?)12)"},
+    {clue, "nccl-connect",
+     "client socket has timed out||connectFullMesh failed||failed to connect to any network address"},
+    {clue, "nccl-retry", "connect returned", "connect returned .{0,40}retrying"},
     {suggests, "p2p-blocked",
      "peer access is not supported||failed to peer with device||peer mapping resources exhausted", "",
      "these GPUs cannot reach each other's memory directly"},
@@ -50,15 +53,20 @@ constexpr auto table = std::to_array<Pattern>({
     {suggests, "rank-stalled", "failed to pass monitoredBarrier||didn't join collective||missing ranks",
      R"(Ranks? ([\d, ]+) failed to pass monitoredBarrier|\[([\d, ]+)\] didn't join collective)",
      "some ranks never reached a collective that the others waited in"},
-    {clue, "nccl-p2p", "via P2P/"},
-    {clue, "nccl-ready", "Init COMPLETE||Connected all rings||Connected all trees"},
-    row("interrupted", "^C||KeyboardInterrupt", R"((?:^|[ \]])\^C|KeyboardInterrupt$)"),
-    row("world-size", "nranks||world_size||world size", R"((?i)(?<!local_)(?:nranks|world.size)\W{1,3}(\d+))"),
+    {suggests, "rank-stalled", "mismatch between collectives on ranks||waiting for remainder of ranks", "",
+     "the ranks are not running the same collectives"},
+    {clue, "collective", "timeout: WorkNCCL(SeqNum", R"(WorkNCCL\(SeqNum=(\d+), OpType=(\w+),)"},
+    fact("nccl-p2p", "via P2P/"),
+    fact("nccl-ready", "Init COMPLETE||Connected all rings||Connected all trees"),
+    fact("interrupted", "^C||KeyboardInterrupt", R"((?:^|[ \]])\^C|KeyboardInterrupt$)"),
+    fact("world-size", "nranks||world_size||world size", R"((?i)(?<!local_)(?:nranks|world.size)\W{1,3}(\d+))"),
     // A rank's own end.
-    row("exception", "Error:||Exception:||AssertionError||StopIteration",
-        R"((?<![\w.])(?!\S*(?:Dist\w*Error|ChildFailed|SignalException|nccl|EngineDead|OutOfMemory)"
-        R"(|Accelerator))((?:\w+\.)*[A-Z]\w*(?:Error|Exception)(?:: (?!.{0,160}(?:NCCL|CUDA|gloo)"
-        R"(|cuDNN))\S.{0,100}|$)))"),
+    // Not one that was handled, and not one that comes of waiting for another rank.
+    fact("exception", "Error:||Exception:||AssertionError||StopIteration",
+         R"(^(?!.*(?i:\bwarn|retry|ignor|skipping|\binfo\b|\b(?:except|raise) ))"
+         R"(|.*(?:NCCL|CUDA|[Gg]loo|cuDNN|Socket Timeout|Broken pipe|reset by peer|Rendezvous|TCPStore)))"
+         R"(.*?(?<![\w.])(?!\S*(?:Dist\w*Error|ChildFailed|SignalException|nccl|EngineDead|OutOfMemory|Accelerator)))"
+         R"(\K((?:\w+\.)*[A-Z]\w*(?:Error|Exception)(?:: \S.{0,100}|$)|StopIteration$))"),
     {clue, "killed",
      "return code = -9||exitcode: -9||exitcode : -9||exitcode  : -9||signal 9||SIGKILL||exit code 137"
      "||exited with code 137||: Killed|| Killed ",

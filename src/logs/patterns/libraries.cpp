@@ -18,58 +18,69 @@ constexpr auto table = std::to_array<Pattern>({
      "libnvidia-encode||libnvcuvid||libnvoptix||libnvidia-opticalflow||libGLX_nvidia||libEGL_nvidia",
      R"((?|Cannot load (lib(?:nv|\w+_nv)[\w.-]+)|(lib(?:nvidia-(?:encode|opticalflow)|nvcuvid|nvoptix)"
      R"(|\w+_nvidia)\.so[\d.]*)(?:: cannot open shared| => not found)))"},
+    {suggests, "driver-library-missing", "libnvidia-ptxjitcompiler||libnvidia-nvvm||libnvidia-fatbinaryloader",
+     R"((libnvidia-(?:ptxjitcompiler|nvvm|fatbinaryloader)\.so[\d.]*)(?:: cannot open shared| => not found))",
+     "$1, a part of the driver, is not on the loader's path"},
+    {suggests, "driver-library-missing", "cannot find -lcuda||libcuda.so cannot found", R"(-lcuda\b|cannot found)",
+     "the linker finds no libcuda.so; drivers and containers often have only libcuda.so.1"},
     {shows, "library-missing",
-     "cannot open shared object||=> not found||Could not load library||Could not locate||is not found or"
-     " cannot be loaded||Unable to load any of||not found in the system path",
-     R"((?|(lib(?:cu(?!da\.)|nccl|nvrtc|nvJitLink|nvjpeg|npp|nvToolsExt|nvvm|nvinfer)"
-     R"(|nvshmem)[\w+-]*\.so[\d.]*\d)(?:: cannot open shared| => not found| is not found or|\S* not found)"
-     " in the system)|(?:Could not (?:load library|locate)|Library|Unable to load any of)"
+     "cannot open shared object||=> not found||Could not load library||Could not locate"
+     "||is not found or cannot be loaded||Unable to load any of||not found in the system path",
+     R"((?|(lib(?:cu(?:dart|blas|dnn|fft|rand|solver|sparse|tensor|pti|file|dss)|nccl|nvrtc|nvJitLink|nvjpeg|npp)"
+     R"(|nvToolsExt|nvvm|nvinfer|nvshmem)[\w+-]*\.so[\d.]*\d))"
+     R"((?:: cannot open shared| => not found| is not found or|\S* not found in the system))"
+     R"(|(?:Could not (?:load library|locate)|Library|Unable to load any of))"
      R"( \{?((?:lib)?(?:cudnn|cublas|cudart)[\w.]*\w)))",
      "$1 is not installed, or not on the loader's path"},
-    {suggests, "library-missing", "cannot open shared object",
-     R"((lib(?:cu(?!da\.)|nccl|nvrtc|nvJitLink|nvvm)[\w+-]*\.so): cannot open shared)",
+    {suggests, "library-missing", "cannot open shared object||.dll not found||Could not find module",
+     R"((?|(lib(?:cu(?:dart|blas|dnn|fft|rand|solver|sparse|tensor)|nccl|nvrtc|nvJitLink|nvvm)[\w+-]*\.so))"
+     R"((?:\.[\[*]\S*)?: cannot open|\b((?:cu[a-zL]+|nvrtc)\w*64_\w+\.dll)(?: not found|' \(or one)))",
      "$1 is not installed, or not on the loader's path"},
     {suggests, "library-missing",
-     "Cannot dlopen some GPU libraries||failed to open libnvrtc-builtins||LoadLibrary failed with error"
-     " 126||DynamicLibNotFoundError||CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED",
+     "failed to open libnvrtc-builtins||failed to open nvrtc-builtins||LoadLibrary failed with error 126"
+     "||DynamicLibNotFoundError||CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED",
      "", "some of the CUDA libraries that the program needs are not on the loader's path"},
+    {clue, "wrong-class", "wrong ELF class", R"(lib(?:cuda|nvidia-ml)\.so[\d.]*: wrong ELF class)"},
     {suggests, "driver-library-shadowed", "libcuda.so||libnvidia-ml.so",
-     R"((lib(?:cuda|nvidia-ml)\.so[\d.]*)(?:: file too short|: invalid ELF header|: wrong ELF class| is)"
+     R"((lib(?:cuda|nvidia-ml)\.so[\d.]*)(?:: file too short|: invalid ELF header| is)"
      " empty, not checked)",
      "an empty or foreign $1 is found in place of the driver's"},
     {shows, "driver-stub-loaded", "stubs/libcuda||stubs/libnvidia-ml",
-     R"((?:lib(?:cuda|nvidia-ml)\.so\.1 (?:\(\S+\) )?=> |Mapped libcuda\.so paths:.{0,100}?|calling init: )"
-     R"(|Loaded from )(\S*/stubs/lib(?:cuda|nvidia-ml)\.so))",
+     R"((?:lib(?:cuda|nvidia-ml)\.so\.1 => |calling init: |Loaded from )\S*/stubs/lib(?:cuda|nvidia-ml)\.so)",
      "the toolkit's link-time stub is loaded in place of the driver"},
+    fact("mapped-paths", "Mapped libcuda.so paths"),
+    after("mapped-paths", 2,
+          {shows, "driver-stub-loaded", "stubs/libcuda", "",
+           "the toolkit's link-time stub is loaded in place of the driver"}),
+    fact("stubs-on-path", "/stubs", R"(LD_LIBRARY_PATH\W\S* ?\S*/stubs|libcuda\.so\.1 (?:\(\S+\) =>|->) \S*/stubs/)"),
+    fact("compat-on-path", "/compat", R"(LD_LIBRARY_PATH\W\S* ?\S*cuda[\d.-]*/compat|/compat/(?:lib/)?libcuda)"),
+    fact("private-libcuda", "libcuda.so", R"(=> \S*(?:conda|mamba|/envs/|/home/|site-packages)\S*/libcuda\.so)"),
     {shows, "library-version-conflict", "undefined symbol||not defined in file",
      R"((?|undefined symbol: \w+, version (lib(?:cu|nv|nccl)[\w.]+\d)|version (lib(?:cu|nv)[\w.]+\d) not)"
      " defined in file)",
      "an older $1 is found ahead of the one that the program came with"},
     {suggests, "library-version-conflict", "undefined symbol",
-     R"(undefined symbol: ((?:nccl|cudnn|cublas|cusparse|cupti|cuda|__nvJitLink)[A-Z]\w+)(?!\w|, version))",
+     R"(undefined symbol: ((?:nccl|cudnn|cublas|cusparse|cusolver|cupti|cuda|__nvJitLink)[A-Z]\w+)(?!\w|, version))",
      "a CUDA library too old to have $1 is found ahead of the one that the program came with"},
     {suggests, "library-version-conflict", "' not found (required by", R"(version .(lib(?:cu|nv)[\w.]+\d)' not found)",
      "the $1 that was found is of another release than the program needs"},
     {suggests, "driver-too-old", "undefined symbol", R"(undefined symbol: ((?:cu|nvml)[A-Z]\w+))",
      "the driver is too old to have $1"},
     {shows, "extension-abi-mismatch", "undefined symbol",
-     R"(([\w.-]+\.so): undefined symbol: _Z\w{0,12}?(?:3c10|2at|5torch|6caffe2|10tensorflow|3tsl))",
+     R"(([\w.-]+\.so)[\d.]*: undefined symbol: _Z\w{0,12}?(?:3c10|2at|5torch|6caffe2|10tensorflow|3tsl))",
      "$1 was built for another version of the framework than the one installed"},
-    row("library-file", "libcuda.so",
-        R"(([-l])[-r][-w][-xs][-rwxst]{6}[.+]? (\d+) \S+ (?:\S+ )?([\d.,]+[KMG]?) .{6,40}?)"
-        R"( (\S*/)?(libcuda\.so[\d.]*)\*?(?: |$))"),
-    row("device-file", "nvidiactl||nvidia-uvm||nvidia0",
-        R"(\bc([-rwx]{9})[.+]? \d+ \S+ \S+ \d+, ?\d+ .{6,40}? (?:/dev/)?(nvidia[\w-]+)$)"),
-    row("fuser-holder", "F...m||F....", R"((\d+) F\.\.\.m (\S+))"),
-    row("runtime", "libcudart.so.", R"(libcudart\.so\.(\d+(?:\.\d+)?)\S* => /)"),
+    fact("library-file", "libcuda.so",
+         R"(([-l])[-r][-w][-xs][-rwxst]{6}[.+]? (\d+) \S+ (?:\S+ )?([\d.,]+[KMG]?) .{6,40}?)"
+         R"( (\S*/)?(libcuda\.so[\d.]*)\*?(?: |$))"),
+    fact("device-file", "nvidiactl||nvidia-uvm||nvidia0",
+         R"(\bc([-rwx]{9})[.+]? \d+ \S+ \S+ \d+, ?\d+ .{6,40}? (?:/dev/)?(nvidia[\w-]+)$)"),
+    fact("fuser-holder", "F...m||F....", R"((\d+) F\.\.\.m (\S+))"),
+    fact("runtime", "libcudart.so.", R"(libcudart\.so\.(\d+(?:\.\d+)?)\S* => /)"),
     // cuBLAS, cuDNN and the other toolkit libraries.
     {shows, "library-version-conflict",
-     "cuDNN version incompatibility||Loaded runtime CuDNN library||CUDNN_STATUS_VERSION_MISMATCH"
+     "cuDNN version incompatibility||CUDNN_STATUS_VERSION_MISMATCH"
      "||SUBLIBRARY_VERSION_MISMATCH",
      "", "the cuDNN that was loaded is not the one that the program was built with"},
-    {suggests, "library-version-conflict", "library was not found||Outdated cu||which is older. The copy of",
-     R"(The cu\w+ library was not found|Outdated cu\w+ installation|which is older\. The copy of)",
-     "a CUDA library that the program came with is hidden by, or depends on, an older one"},
     {suggests, "arch-unsupported", "_STATUS_ARCH_MISMATCH||NOT_SUPPORTED_ARCH_MISMATCH", "",
      "the library has no code for this GPU"},
     {clue, "library-no-memory",
@@ -83,6 +94,8 @@ constexpr auto table = std::to_array<Pattern>({
      "||CUFFT_EXEC",
      R"((?<![=!]= )\b(CU[A-Z]+_STATUS_(?!SUCCESS|NOT_INITIALIZED|ALLOC|ARCH_)[A-Z_]{6,})"
      "|CUFFT_(?:INTERNAL_ERROR|EXEC_FAILED))"},
+    {clue, "library-failure", "cuBLAS error||cuDNN error||cuBLAS failure||cuDNN failure||cuFFT error||cuSPARSE error",
+     R"((?i)\bcu(?:blas|dnn|fft|sparse) (?:error|failure):? \(?[1-9]\d*\b(?!: CU))"},
 });
 
 }  // namespace

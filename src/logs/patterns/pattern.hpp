@@ -1,9 +1,7 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 #include "facts/log.hpp"
 
@@ -15,23 +13,35 @@ struct Pattern {
     Weight weight;
     std::string_view sign;
     /// Texts, separated by `||`, of which the line must contain one, in any case. In a long log, a text shorter than
-    /// six bytes is noticed only just after another recognised line.
+    /// six bytes is noticed only near another recognised line.
     std::string_view triggers;
     std::string_view regex{};    ///< if given, it must match too
     std::string_view summary{};  ///< `$1` is the first group
-    bool may_wrap = true;        ///< whether it is also tried across the join of two lines
+    bool is_fact = false;
+    std::string_view after{};  ///< a sign that must stand in the `within` lines before
+    std::uint64_t within = 0;
 };
 
-/// A row of a listing or a table, which is never continued on the next line.
-constexpr Pattern row(std::string_view sign, std::string_view triggers, std::string_view regex) {
-    return {Weight::clue, sign, triggers, regex, "", false};
+/// A row of a listing, or a hint of where the log was written. Unlike a complaint, it is never continued on the next
+/// line, and it counts in commands and source code too.
+constexpr Pattern fact(std::string_view sign, std::string_view triggers, std::string_view regex = "") {
+    return {Weight::clue, sign, triggers, regex, "", true};
+}
+
+/// For a line that means something only shortly after another.
+constexpr Pattern after(std::string_view sign, std::uint64_t within, Pattern pattern) {
+    pattern.after = sign;
+    pattern.within = within;
+    return pattern;
 }
 
 std::span<const Pattern> harmless_patterns();
 std::span<const Pattern> kernel_patterns();
 std::span<const Pattern> nvidia_tool_patterns();
 std::span<const Pattern> library_patterns();
-std::span<const Pattern> framework_patterns();
+std::span<const Pattern> pytorch_patterns();
+std::span<const Pattern> tensorflow_patterns();
+std::span<const Pattern> application_patterns();
 std::span<const Pattern> compiler_patterns();
 std::span<const Pattern> distributed_patterns();
 std::span<const Pattern> platform_patterns();
