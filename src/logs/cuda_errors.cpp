@@ -12,6 +12,9 @@ namespace {
 /// Results that healthy programs provoke and handle: not ready, already enabled, already registered.
 constexpr std::array routine_codes{0, 600, 704, 712};
 
+/// What stands between the name of a call and its number.
+constexpr auto vague_triggers = std::to_array<std::string_view>({" returned ", " failed", " err: ", " error "});
+
 /// Whether a message can be nobody's but CUDA's. "out of memory" and "invalid argument" can.
 bool is_distinctive(std::string_view message) {
     constexpr auto short_ones = std::to_array<std::string_view>({
@@ -55,12 +58,16 @@ CudaErrorReader::CudaErrorReader()
                 R"(|(?:returned|results in|with|[:>]) CUDA_ERROR_(?!CHECK)[A-Z_]{4})") {}
 
 Strings CudaErrorReader::triggers() {
-    Strings triggers{"CUDA_ERROR",   "cudaError",   "CUDA_CALL",    "CUresult",    "cudaSuccess", "] Call to cu",
-                     "cuda runtime", "cuda driver", "cuda failure", "cuda status", "cuda result", "cuda init",
-                     "cuda api",     "cuda call",   "cudart ",      "cuInit",      " returned ",  " failed",
-                     " err: ",       "cuda err",    " error "};
+    Strings triggers{"CUDA_ERROR",   "cudaError",    "cuda err",    "CUDA_CALL",    "CUresult",    "cudaSuccess",
+                     "] Call to cu", "cuda runtime", "cuda driver", "cuda failure", "cuda status", "cuda result",
+                     "cuda init",    "cuda api",     "cuda call",   "cudart ",      "cuInit"};
+    triggers.insert(triggers.end(), vague_triggers.begin(), vague_triggers.end());
     append(triggers, all_messages());
     return triggers;
+}
+
+bool CudaErrorReader::is_vague(std::string_view trigger) {
+    return holds(vague_triggers, trigger);
 }
 
 std::optional<CudaErrorReader::Found> CudaErrorReader::by_name(std::string_view line) const {

@@ -16,6 +16,8 @@ public:
 
     /// A line must hold one of these to be worth reading.
     [[nodiscard]] static Strings triggers();
+    /// Whether a trigger is a word that any program may print.
+    [[nodiscard]] static bool is_vague(std::string_view trigger);
 
     struct Found {
         std::optional<int> code;  ///< in today's numbering; none if it is in no table

@@ -1,16 +1,15 @@
 #include "logs/literal_filter.hpp"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace cuwhy::logs {
 namespace {
 
 constexpr std::size_t stride = 3;
 constexpr std::size_t piece_size = 4;
-constexpr unsigned hash_bits = 18;  // sparse; only the entries for a log's own few pieces need stay in cache
+constexpr unsigned hash_bits = 17;  // sparse; only the entries for a log's own few pieces need stay in cache
 
 std::uint32_t piece_at(const char* bytes) {
     std::uint32_t piece = 0;
@@ -23,28 +22,25 @@ std::size_t hash_of(std::uint32_t piece) {
 }
 
 bool lies_at(std::string_view text, std::size_t at, const std::string& literal) {
-    return at + literal.size() <= text.size() && strncasecmp(text.data() + at, literal.data(), literal.size()) == 0;
+    const auto is_same = [](char wanted, char c) { return wanted == (c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c); };
+    return at + literal.size() <= text.size() && std::equal(literal.begin(), literal.end(), text.data() + at, is_same);
 }
 
 }  // namespace
 
-LiteralFilter::LiteralFilter(Strings literals) : literals_(std::move(literals)) {
-    for (std::size_t literal = 0; literal < literals_.size(); ++literal) {
-        literals_[literal] = lowercase(literals_[literal]);
-        if (literals_[literal].size() < shortest) short_literals_.push_back(literal);
-    }
-    adapt_to("");
-}
-
-void LiteralFilter::adapt_to(std::string_view sample) {
+LiteralFilter::LiteralFilter(Strings literals, std::string_view sample)
+    : literals_(std::move(literals)), hashes_(std::size_t{1} << hash_bits), bucket_of_(hashes_.size()) {
     constexpr std::uint32_t cost_of_a_hit = 16;
-    std::vector<std::uint32_t> costs(std::size_t{1} << hash_bits);
+    std::vector<std::uint32_t> costs(hashes_.size());
     for (std::size_t at = 0; at + piece_size <= sample.size(); ++at)
         costs[hash_of(piece_at(&sample[at]))] += cost_of_a_hit;
-    hashes_.assign(costs.size(), 0);
-    pieces_.clear();
     for (std::size_t literal = 0; literal < literals_.size(); ++literal) {
-        if (literals_[literal].size() >= shortest) index(literal, costs);
+        if (literals_[literal].size() < shortest) {
+            short_literals_.push_back(literal);
+        } else {
+            literals_[literal] = lowercase(literals_[literal]);
+            index(literal, costs);
+        }
     }
 }
 
@@ -60,10 +56,13 @@ void LiteralFilter::index(std::size_t literal, std::vector<std::uint32_t>& costs
         if (cost_from(start) < cost_from(best)) best = start;
     }
     for (std::size_t at = best; at < best + stride; ++at) {
-        const std::uint32_t piece = piece_at(&text[at]);
-        pieces_[piece].push_back({literal, at});
-        hashes_[hash_of(piece)] = 1;
-        ++costs[hash_of(piece)];  // so that literals do not crowd on one piece
+        const std::size_t hash = hash_of(piece_at(&text[at]));
+        if (std::exchange(hashes_[hash], 1) == 0) {
+            bucket_of_[hash] = static_cast<std::uint16_t>(buckets_.size());
+            buckets_.emplace_back();
+        }
+        buckets_[bucket_of_[hash]].push_back({literal, at});
+        ++costs[hash];  // so that literals do not crowd on one piece
     }
 }
 
@@ -81,9 +80,8 @@ void LiteralFilter::scan(std::string_view text, std::size_t from, Found found) c
             if (any != 0) break;
         }
         for (const std::size_t end = at + block; at < end && at + piece_size <= text.size(); at += stride) {
-            const auto bucket = may_hit(at) != 0 ? pieces_.find(piece_at(text.data() + at)) : pieces_.end();
-            if (bucket == pieces_.end()) continue;
-            for (const auto& [literal, offset] : bucket->second) {
+            if (may_hit(at) == 0) continue;
+            for (const auto& [literal, offset] : buckets_[bucket_of_[hash_of(piece_at(text.data() + at))]]) {
                 if (at >= offset && lies_at(text, at - offset, literals_[literal]) && found(literal, at)) return;
             }
         }
@@ -99,14 +97,14 @@ std::size_t LiteralFilter::find(std::string_view text, std::size_t from) const {
     return position;
 }
 
-std::vector<std::size_t> LiteralFilter::all_in(const std::string& text) const {
+std::vector<std::size_t> LiteralFilter::all_in(std::string_view text) const {
     std::vector<std::size_t> found;
     scan(text, 0, [&](std::size_t literal, std::size_t /*at*/) {
         found.push_back(literal);
         return false;
     });
     for (const std::size_t literal : short_literals_) {
-        if (strcasestr(text.c_str(), literals_[literal].c_str()) != nullptr) found.push_back(literal);
+        if (contains(text, literals_[literal])) found.push_back(literal);
     }
     std::ranges::sort(found);
     found.erase(std::unique(found.begin(), found.end()), found.end());

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "base/text.hpp"
@@ -18,16 +17,14 @@ class LiteralFilter {
 public:
     static constexpr std::size_t shortest = 6;
 
-    /// Shorter literals are seen by `all_in` only.
-    explicit LiteralFilter(Strings literals);
-
-    /// Indexes the pieces that are rarest in `sample`, since every hit must be verified. It changes only the speed.
-    void adapt_to(std::string_view sample);
+    /// Shorter literals are seen by `all_in` only, and only in their own case.
+    /// The pieces that are rarest in `sample` are the ones indexed, which changes only the speed.
+    explicit LiteralFilter(Strings literals, std::string_view sample = "");
 
     /// A position inside the first literal at or after `from`, or npos.
     [[nodiscard]] std::size_t find(std::string_view text, std::size_t from) const;
     /// The indexes of the literals in `text`, ascending.
-    [[nodiscard]] std::vector<std::size_t> all_in(const std::string& text) const;
+    [[nodiscard]] std::vector<std::size_t> all_in(std::string_view text) const;
 
 private:
     struct Piece {
@@ -42,8 +39,9 @@ private:
 
     Strings literals_;
     std::vector<std::size_t> short_literals_;
-    std::vector<std::uint8_t> hashes_;
-    std::unordered_map<std::uint32_t, std::vector<Piece>> pieces_;
+    std::vector<std::uint8_t> hashes_;  ///< 1 where a piece hashes; apart from the buckets, to stay in cache
+    std::vector<std::uint16_t> bucket_of_;
+    std::vector<std::vector<Piece>> buckets_;
 };
 
 }  // namespace cuwhy::logs

@@ -77,6 +77,23 @@ Strings Matcher::gather_triggers() {
     return triggers;
 }
 
+LiteralFilter Matcher::filter_for(std::string_view sample) const {
+    constexpr std::size_t windows = 4;
+    constexpr std::size_t window_size = 8192;
+    std::vector<std::size_t> seen(triggers_.size());
+    for (std::size_t window = 0; window < windows; ++window) {
+        for (const std::size_t trigger : filter_.all_in(sample.substr(sample.size() / windows * window, window_size)))
+            ++seen[trigger];
+    }
+    Strings kept;
+    for (std::size_t at = 0; at < triggers_.size(); ++at) {
+        const bool is_minor = at < trigger_owners_.size() ? patterns_[trigger_owners_[at]].is_fact
+                                                          : CudaErrorReader::is_vague(triggers_[at]);
+        if (!is_minor || seen[at] < windows) kept.push_back(triggers_[at]);
+    }
+    return LiteralFilter(std::move(kept), sample);
+}
+
 bool Matcher::is_filed(std::string_view sign, std::size_t seam) const {
     return csv_columns_.empty() && (holds(signs_here_, sign) || (seam != 0 && holds(previous_signs_, sign)));
 }
@@ -133,7 +150,7 @@ bool Matcher::match_pattern(std::size_t index, const std::string& text, std::siz
     std::string summary = fill_in(pattern.summary, found->groups);
     record(pattern.sign, {pattern.weight, std::move(summary), std::move(found->groups), "", {}}, text, found->start,
            seam != 0);
-    return true;
+    return !pattern.is_fact || log_->all(pattern.sign).size() < Mentions::most_kept;
 }
 
 bool Matcher::match_cuda_error(const std::string& text, std::size_t seam) {
@@ -165,12 +182,11 @@ bool Matcher::match(const std::vector<Candidate>& candidates) {
         const auto clears = [&](std::size_t index) {
             return is_harmless(index) && match_pattern(index, one.text, one.seam);
         };
-        if (std::ranges::none_of(one.patterns, clears)) continue;
-        unwrapper_.forget();
-        return true;
+        if (std::ranges::any_of(one.patterns, clears)) return true;
     }
     bool any = false;
     for (const auto& one : candidates) {
+        if (one.seam != 0 && holds(previous_signs_, "harmless-message")) continue;
         for (const std::size_t index : one.patterns)
             any = (!is_harmless(index) && match_pattern(index, one.text, one.seam)) || any;
         any = (one.may_hold_error && match_cuda_error(one.text, one.seam)) || any;
@@ -196,12 +212,17 @@ bool Matcher::read_line(std::string_view raw, std::size_t file, std::uint64_t nu
     bool any = false;
     if (origin_.file != file || number > origin_.line + 1) unwrapper_.forget();
     for (auto& line : clean_lines(raw)) {
+        // Lines that say the same again and again are whole, and joining them is the dearest step.
+        if (!signs_here_.empty() && signs_here_ == previous_signs_ && line_.size() == previous_line_.size())
+            unwrapper_.forget();
         previous_origin_ = origin_;
         previous_line_ = std::exchange(line_, std::move(line));
         previous_signs_ = std::exchange(signs_here_, {});
         // A traceback's lines have no time of their own.
         const auto time = speakers_.time(line_);
         origin_ = {file, number, speakers_.rank(line_), "", time || origin_.file != file ? time : origin_.time};
+        // torchrun's summary names a rank, and gives its exit code on the next line.
+        if (!origin_.rank && contains(line_, "exitcode : ")) origin_.rank = previous_origin_.rank;
         if (origin_.rank && log_->ranks_heard.size() < most_ranks) log_->ranks_heard.insert(*origin_.rank);
 
         std::vector<Candidate> candidates;

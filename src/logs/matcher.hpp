@@ -21,8 +21,10 @@ class Matcher {
 public:
     explicit Matcher(Log& log);
 
-    LiteralFilter& filter() { return filter_; }
-    /// Whether anything in it was recognised.
+    /// Finds the lines worth reading in text like `sample`. It passes over facts that are stated all through it, such
+    /// as a world size on every line.
+    [[nodiscard]] LiteralFilter filter_for(std::string_view sample) const;
+    /// Whether it held anything but a fact that the log keeps repeating.
     bool read_line(std::string_view raw, std::size_t file, std::uint64_t number);
 
 private:

@@ -64,10 +64,10 @@ public:
 private:
     const LiteralFilter& filter_for(std::string_view text) {
         if (consumed_ >= adapt_at_) {
-            matcher_->filter().adapt_to(text);
+            filter_ = matcher_->filter_for(text);
             adapt_at_ = consumed_ + bytes_between_adapting;
         }
-        return matcher_->filter();
+        return *filter_;
     }
 
     /// The start of the few lines that lead to `position`, but not before `floor` or more than half a piece back.
@@ -86,6 +86,7 @@ private:
     std::size_t file_;
     std::uint64_t line_ = 1;
     std::uint64_t consumed_ = 0;
+    std::optional<LiteralFilter> filter_;
     std::uint64_t adapt_at_ = 0;
     int lines_to_read_ = 0;
 };

@@ -5,7 +5,7 @@ namespace cuwhy::logs {
 SpeakerReader::SpeakerReader()
     : rank_(
           R"((?|\[(?i:rank) ?[:=]?(\d+)\]|\b[Rr]ank (\d+)\]|Worker_?(?:TP|DP|PP)(\d+)|VllmWorker rank=(\d+))"
-          R"(| TP(\d+)\]|\[default(\d+)\]|\[\d+,(\d+)\]<std|^(\d{1,5}): |error: \S+: task (\d+):|local_rank: (\d+)))"),
+          R"(| TP(\d+)\]|\[default(\d+)\]|\[\d+,(\d+)\]<std|^(\d{1,5}): |error: \S+: task (\d+):|\brank : (\d+) \(local|local_rank: (\d+)))"),
       host_(R"((?|(?<![\w.:-])([A-Za-z0-9][\w.-]{0,62}):\d+:\d+ \[\d+\] |error: ([\w.-]{1,63}): tasks? \d)"
             R"(|\d\d:\d\d:\d\d ([A-Za-z][\w.-]{0,62}) (?:kernel|[\w-]+\[\d+\]): |^([A-Za-z][\w.-]{0,62}): \[rank))"),
       // ISO 8601, then glog's and vLLM's month and day.

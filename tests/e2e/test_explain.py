@@ -174,6 +174,11 @@ def test_here_settles_it(node):
     assert "does not show it now" in node.cuwhy("explain", "--here", "error.txt").out
 
 
+def test_an_error_is_found_among_lines_that_all_state_a_fact(tmp_path):
+    chatter = "rank=0 world_size=8 train error 0.25\n" * 60_000
+    assert explain(chatter + "CUDA error 710\n" + chatter, tmp_path=tmp_path).only("device-assert")["evidence"][0]["line"] == 60_001
+
+
 def test_line_numbers_hold_deep_in_a_log_and_in_an_endless_line(tmp_path):
     error = "CUDA error: device-side assert triggered"
     for text, line in [(FILLER * 3 + error, 120_001), ("\n" + "step 1 " * 1_000_000 + error + " step 2" * 9000, 2)]:

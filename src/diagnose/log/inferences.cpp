@@ -19,6 +19,12 @@ void add(Log& log, const std::string& sign, Mention line, Weight weight = Weight
     ++mentions.count;
 }
 
+void erase_lines(Log& log, const std::string& sign, std::string_view saying) {
+    auto& lines = log.signs[sign].kept;
+    std::erase_if(lines, [&](const Mention& line) { return contains(line.text, saying); });
+    if (lines.empty()) log.signs.erase(sign);
+}
+
 /// Some programs try one way after another, and log each failure.
 void drop_what_passed(Log& log) {
     constexpr auto recoveries = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -45,11 +51,36 @@ void read_driver(Log& log) {
         add(log, "no-libcuda-in-smi", *banner);
     if (log.first("mig-enabled") != nullptr && log.first("mig-device") == nullptr)
         add(log, "mig-unused", *log.first("mig-enabled"));
+    // ffmpeg names a minimum driver when the library is simply absent, too.
+    if (log.first("codec-missing") != nullptr) erase_lines(log, "driver-too-old", "driver for nvenc");
+    // nvidia-uvm cannot load without the module that it depends on.
+    if (log.first("smi-no-driver") != nullptr) log.signs.erase("uvm-unavailable");
     // modprobe's "No such device" only repeats that the driver found none.
-    const auto found_none = [](const Mention& line) { return line.value(0) == "No such device"; };
-    const auto& complaints = log.all("driver-not-loaded");
-    if (log.first("no-gpu") != nullptr && std::ranges::all_of(complaints, found_none))
-        log.signs.erase("driver-not-loaded");
+    if (log.first("no-gpu") != nullptr) erase_lines(log, "driver-not-loaded", "No such device");
+}
+
+/// A libcuda.so.1 that links to another release than the kernel module's, beside an error that this would give.
+void read_versions(Log& log) {
+    const Mention* module = log.first("module-version");
+    if (module == nullptr || log.any("cuda-803 cuda-804 cuda-100") == nullptr || log.first("compat-on-path") != nullptr)
+        return;
+    for (const auto& link : log.all("libcuda-target")) {
+        if (link.value(0) != module->value(0))
+            add(log, "driver-version-mismatch", link, Weight::suggests,
+                formatted("libcuda is {}, but the loaded kernel module is {}", link.value(0), module->value(0)));
+    }
+}
+
+/// Older drivers refuse a context on a taken exclusive GPU as an "invalid device".
+void read_exclusive_refusal(Log& log) {
+    const Mention* refusal = log.first("context-refused");
+    const auto is_exclusive = [](const Mention& row) { return row.value(3) != "Default"; };
+    if (refusal == nullptr ||
+        (log.first("q-exclusive") == nullptr && std::ranges::none_of(log.all("smi-memory"), is_exclusive)))
+        return;
+    add(log, "gpu-exclusive-busy", *refusal, Weight::suggests,
+        "the GPU is in exclusive mode, and another process has it");
+    log.signs.erase("cuda-101");
 }
 
 void read_pci(Log& log) {
@@ -59,6 +90,8 @@ void read_pci(Log& log) {
         find_first(devices, [](const Mention& device) { return contains(device.value(0), "VGA"); });
     if (display != nullptr && std::ranges::none_of(devices, is_nvidias) && log.first("driver") == nullptr)
         add(log, "no-nvidia-on-bus", *display);
+    const Mention* search = log.first("pci-search");
+    if (search != nullptr && log.any("pci-nvidia driver") == nullptr) add(log, "no-nvidia-on-bus", *search);
     for (const auto& link : log.all("pci-narrow")) {
         const Mention* device = last_before(devices, link);
         if (device != nullptr && is_nvidias(*device))
@@ -111,6 +144,19 @@ void read_collectives(Log& log) {
     }
 }
 
+void read_bus_error(Log& log) {
+    if (log.first("bus-error") != nullptr && log.first("shm-small") != nullptr)
+        add(log, "shm-too-small", *log.first("shm-small"), Weight::suggests,
+            "a process died of a bus error, and /dev/shm is small or full");
+}
+
+/// A job that was given no GPU has an empty CUDA_VISIBLE_DEVICES through no fault of its own.
+void read_allocation(Log& log) {
+    const Mention* none = log.first("slurm-no-gpu");
+    if (none != nullptr && log.any(no_device_signs) != nullptr && log.first("slurm-has-gpu") == nullptr)
+        add(log, "slurm-gpu-not-allocated", *none, Weight::suggests, "Slurm gave this job no GPU");
+}
+
 /// An interrupt that ended a program which had printed nothing since NCCL connected its GPUs.
 void read_silent_hang(Log& log) {
     constexpr std::uint64_t nearby_lines = 4;
@@ -125,8 +171,9 @@ void read_silent_hang(Log& log) {
 }  // namespace
 
 Log with_inferences(Log log) {
-    for (const auto infer : {drop_what_passed, read_driver, read_pci, read_csv_widths, read_double_bit_errors,
-                             read_collectives, read_silent_hang})
+    for (const auto infer :
+         {drop_what_passed, read_driver, read_versions, read_exclusive_refusal, read_pci, read_csv_widths,
+          read_double_bit_errors, read_collectives, read_bus_error, read_allocation, read_silent_hang})
         infer(log);
     return log;
 }

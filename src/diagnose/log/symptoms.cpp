@@ -79,11 +79,12 @@ constexpr auto table = std::to_array<Symptom>({
      "no-gpu@no-nvidia-on-bus driver-not-loaded slurm-gpu-not-allocated@slurm!slurm-has-gpu container-no-gpu@container "
      "no-gpu kernel-module-wrong-flavor",
      "*"},
-    {"cuda-100 no-device-file", "CUDA sees no GPU (error 100)", possible,
-     "mig-no-instance@mig-unused no-gpu@no-nvidia-on-bus driver-library-shadowed@wsl "
+    {"cuda-100 no-device-file", "the program sees no GPU", possible,
+     "mig-no-instance@mig-unused no-gpu@no-nvidia-on-bus container-device-access-lost@cgroups-reset@container "
+     "container-device-access-lost@nvml-unknown driver-library-shadowed@wsl "
      "container-no-gpu@container!gpus-passed slurm-gpu-not-allocated@slurm!slurm-has-gpu "
      "driver-not-loaded@smi-no-driver "
-     "container-device-access-lost@gpus-passed container-device-access-lost@nvml-unknown "
+     "container-device-access-lost@gpus-passed "
      "visible-devices-invalid@visible-devices visible-devices-empty driver-not-loaded!driver container-no-gpu!driver "
      "visible-devices-invalid device-permission-denied",
      "*"},

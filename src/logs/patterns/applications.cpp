@@ -11,10 +11,14 @@ constexpr auto table = std::to_array<Pattern>({
     // What many programs say alike.
     {shows, "cpu-only-build",
      "compiled without GPU support||built without GPU support||not compiled with GPU offload"
-     "||not compiled with GPU support||not compiled with CUDA support||compiled without CUDA||built without CUDA"
-     "||:No CUDA support||not built with CUDA support||GPU support not enabled||not compiled with CUDA enabled"
+     "||not compiled with GPU support||compiled without CUDA||built without CUDA"
+     "||not compiled with CUDA||:No CUDA support||not built with CUDA support||GPU support not enabled"
      "||GPU Tree Learner was not enabled||CUDA Tree Learner was not enabled||wasn't built with CUDA support",
      "", "this program or package was built without CUDA"},
+    {suggests, "cpu-only-build", "has no attribute 'StandardGpuResources'", "",
+     "the installed faiss is the CPU package"},
+    {suggests, "no-gpu", "No NVIDIA GPU detected||No NVIDIA/AMD GPU detected", "", "the installer finds no NVIDIA GPU"},
+    {clue, "cuda-2", "bytes on device 'cuda", "Failed to allocate"},
     {clue, "cuda-100", "No CUDA device||CUDA disabled by user||No CUDA-capable||no GPU is detected||0 detected device",
      R"((?i)No CUDA.(?:capable )?devices?\b(?! (?:id|sel|spec))|disabled by user|no GPU is detected|any of the 0 detected)"},
     {clue, "no-driver",
@@ -37,6 +41,8 @@ constexpr auto table = std::to_array<Pattern>({
     fact("runtime", "cupy-cuda||cupy_cuda", R"(cupy.cuda(1\d)x)"),
     fact("little-free", "allocated so far: 0 bytes",
          R"(allocating \d{1,3},\d{3}(?:,\d{3})? bytes \(allocated so far: 0)"),
+    fact("julia-gpu-full", "Effective GPU memory usage", R"(usage: (?:9\d|100)\.\d+% \(\d+\.\d+ GiB)"),
+    after("julia-gpu-full", 1, fact("little-free", "Memory pool usage", R"(\([\d.]+ (?:MiB|KiB|bytes) reserved)")),
     {warns, "library-version-conflict", "multiple CuPy packages are installed", "",
      "several CuPy packages are installed over each other"},
     {shows, "toolkit-missing",
@@ -67,6 +73,10 @@ constexpr auto table = std::to_array<Pattern>({
     {suggests, "visible-devices-empty", "CUDA_VISIBLE_DEVICES is set to", "is set to (?:an )?(?:empty|-1)",
      "CUDA_VISIBLE_DEVICES is empty or negative, which hides every GPU"},
     {clue, "not-available", "Failed to infer device type||running on UnspecifiedPlatform||0 active drivers"},
+    fact("nvml-by-index", "nvmlDeviceGetHandleByIndex"),
+    after("nvml-by-index", 12,
+          {suggests, "device-ordinal-invalid", "NVMLError_InvalidArgument", "",
+           "the program asks NVML for a GPU past the last one"}),
     {clue, "cuda-100", "no compatible GPUs were discovered"},
     fact("ollama-has-gpu", "inference compute", "library=(?i)cuda"),
     {suggests, "oom-other-process", "on startup is less", R"(\(([\d.]+)/([\d.]+) GiB\) on startup is less)",
@@ -86,14 +96,20 @@ constexpr auto table = std::to_array<Pattern>({
     {suggests, "shm-too-small", "Failed to increase the shared memory pool", "", "the server ran out of /dev/shm"},
     {shows, "driver-too-old", "not support the required nvenc API", "",
      "the driver is older than the NVENC API that this ffmpeg was built for"},
+    {suggests, "driver-too-old", "minimum required Nvidia driver for nvenc", R"(nvenc is (\d[\d.]+) or newer)",
+     "this ffmpeg needs driver $1 or newer"},
+    {suggests, "driver-too-old", "] Cannot load cu", R"(Cannot load (cu[A-Z]\w+))", "the driver is too old to have $1"},
+    {warns, "library-version-conflict", "TensorRT was linked against",
+     R"(against (cu\w+) (\d+)\S* but loaded \w+ (?!\2\b))",
+     "TensorRT was built for another major version of $1 than it loaded"},
     {suggests, "cpu-only-build", "Unknown encoder", R"(Unknown encoder '\w+_nvenc')",
      "this ffmpeg was built without NVENC"},
     {clue, "codec-failure", "OpenEncodeSessionEx failed||No NVENC capable devices||No capable devices found"},
     // Crashes, and where they happened.
     {clue, "segfault", "Segmentation fault||SIGSEGV"},
-    fact("in-driver-call", "safe_cuda_api_call||libcuda.so||cuLaunchKernel",
-         R"(line \d+ in safe_cuda_api_call|(?:#[0-4] .{0,100}|0x\w+ in \S+ \(\)) (?:from|in|at) \S*libcuda\.so)"
-         R"(|\[ ?[0-4]\] \S*libcuda\.so[\d.]*\(|\b[0-4] 0x\w+ cuLaunchKernel\(\))"),
+    {clue, "in-driver-call", "safe_cuda_api_call||libcuda.so||cuLaunchKernel",
+     R"(line \d+ in safe_cuda_api_call|(?:#[0-4] .{0,100}|0x\w+ in \S+ \(\)) (?:from|in|at) \S*libcuda\.so)"
+     R"(|\[ ?[0-4]\] \S*libcuda\.so[\d.]*\(|\b[0-4] 0x\w+ cuLaunchKernel\(\))"},
 });
 
 }  // namespace

@@ -55,8 +55,11 @@ constexpr auto table = std::to_array<Pattern>({
      "found|No"
      " CUDA toolset",
      "nvcc, or the rest of the CUDA toolkit, is not installed or not on the PATH"},
+    {suggests, "toolkit-missing", "CMAKE_CUDA_COMPILER not set", "", "CMake finds no working nvcc"},
+    {suggests, "toolkit-too-old", ".h: No such file", R"((cuda_(?:fp[468]|bf16)\.h): No such file)",
+     "this CUDA toolkit is too old to have $1"},
     {shows, "toolkit-missing", ".h: No such file||cannot open source file||cannot find -lcu",
-     R"((?|(\b(?:cuda|cublas|cusparse|cudnn|nccl|nvrtc|curand|cufft|cusolver|crt/|thrust/)\w*\.h): No such file|cannot)"
+     R"((?|(\b(?:cuda(?!_fp[468]|_bf16)|cublas|cusparse|cudnn|nccl|nvrtc|curand|cufft|cusolver|crt/|thrust/)\w*\.h): No such file|cannot)"
      R"x( open source file "((?:cuda|vector_types)\w*\.h)"|cannot find (-lcu(?:dart|blas|dnn|rand|fft)\w*)))x",
      "the build cannot find the toolkit's $1"},
     fact("runtime", "compilation tools, release", R"(release (\d+\.\d+))"),

@@ -16,6 +16,11 @@ constexpr auto table = std::to_array<Pattern>({
      "NCCL WARN.{0,120}(?:failed to extend /dev/shm|No space left|creating shared memory segment)|Error"
      " while creating shared memory segment",
      "NCCL ran out of room in /dev/shm"},
+    {suggests, "shm-too-small", "attaching to shared memory segment", "", "NCCL cannot use its segment in /dev/shm"},
+    fact("bus-error", "Bus error||SIGBUS", R"((?<!PCIe )Bus error|SIGBUS)"),
+    fact("shm-small", "/dev/shm", R"(\b64M \S+ \S+ \d+% /dev/shm$|100% /dev/shm$)"),
+    {suggests, "library-version-conflict", "Mismatched NCCL version", "",
+     "the ranks have loaded different versions of NCCL"},
     {suggests, "memlock-limit",
      "ibv_reg_mr||ibv_create_cq||ibv_create_qp||RLIMIT_MEMLOCK||memlock limit||max locked memory",
      R"(ibv_(?:reg_mr|create_cq|create_qp)\w*(?:\([^)]*\))? failed(?!.{0,20}(?:Bad address|Invalid)"
@@ -40,6 +45,7 @@ constexpr auto table = std::to_array<Pattern>({
      " stuck",
      "collective operation timeout|milliseconds before timing out|watchdog got stuck|(?i:Heartbeat"
      " monitor) timed out"},
+    {clue, "nccl-timeout", "store->get(", "got error: (?:Socket Timeout|wait timeout)"},
     {clue, "nccl-peer-gone",
      "remote process exited||ncclRemoteError||Connection closed by remote peer||Connection reset by peer"
      "||Connection closed by peer||communicator was aborted||Socket recv failed",
@@ -56,8 +62,8 @@ constexpr auto table = std::to_array<Pattern>({
     {suggests, "rank-stalled", "mismatch between collectives on ranks||waiting for remainder of ranks", "",
      "the ranks are not running the same collectives"},
     {clue, "collective", "timeout: WorkNCCL(SeqNum", R"(WorkNCCL\(SeqNum=(\d+), OpType=(\w+),)"},
-    fact("nccl-p2p", "via P2P/"),
-    fact("nccl-ready", "Init COMPLETE||Connected all rings||Connected all trees"),
+    {clue, "nccl-p2p", "via P2P/"},
+    {clue, "nccl-ready", "Init COMPLETE||Connected all rings||Connected all trees"},
     fact("interrupted", "^C||KeyboardInterrupt", R"((?:^|[ \]])\^C|KeyboardInterrupt$)"),
     fact("world-size", "nranks||world_size||world size", R"((?i)(?<!local_)(?:nranks|world.size)\W{1,3}(\d+))"),
     // A rank's own end.
@@ -72,6 +78,7 @@ constexpr auto table = std::to_array<Pattern>({
      "||exited with code 137||: Killed|| Killed ",
      R"(return code = -9|exitcode ?: -9|(?:on|with|by) signal (?:9\b|SIGKILL)|Signal 9 \(SIGKILL\)|(?:exit)"
      R"(|with) code:? 137|task \d+: Killed|line \d+: \d+ Killed)"},
+    {clue, "killed", "Killed", R"((?:^|[\]|>Z] )Killed$)"},
     {clue, "rank-died", "failed (exitcode:||Exited with exit code||Segmentation fault",
      R"(failed \(exitcode: (?:[1-9]\d*|-11|-7)\)|task \d+: Segmentation fault)"},
 });

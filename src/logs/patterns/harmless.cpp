@@ -51,6 +51,8 @@ constexpr auto table = std::to_array<Pattern>({
      "out of resource", "the autotuner tried a kernel that does not fit this GPU, and chose another"},
     {harmless, "harmless-message", "XLA is disabling parallel compilation", "",
      "a driver older than XLA's ptxas only makes compiling slower"},
+    {harmless, "harmless-message", "NCCL INFO Cuda failure", "",
+     "a CUDA failure that NCCL logs as INFO is one that it passed over"},
     {harmless, "harmless-message", "NVRM: Xid", R"(\): (?:92|106|107|121|137|141|160|161)\b)",
      "this Xid is informational"},
 });

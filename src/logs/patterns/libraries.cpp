@@ -72,9 +72,12 @@ constexpr auto table = std::to_array<Pattern>({
     fact("library-file", "libcuda.so",
          R"(([-l])[-r][-w][-xs][-rwxst]{6}[.+]? (\d+) \S+ (?:\S+ )?([\d.,]+[KMG]?) .{6,40}?)"
          R"( (\S*/)?(libcuda\.so[\d.]*)\*?(?: |$))"),
+    fact("libcuda-target", "libcuda.so.1 -> ", R"(libcuda\.so\.1 -> \S*libcuda\.so\.(\d{3}\.\d+(?:\.\d+)?))"),
+    {clue, "no-device-file", "access '/dev/nvidia||access /dev/nvidia", R"(/dev/nvidia(?:\*|ctl|0)'?: No such)"},
     fact("device-file", "nvidiactl||nvidia-uvm||nvidia0",
          R"(\bc([-rwx]{9})[.+]? \d+ \S+ \S+ \d+, ?\d+ .{6,40}? (?:/dev/)?(nvidia[\w-]+)$)"),
     fact("fuser-holder", "F...m||F....", R"((\d+) F\.\.\.m (\S+))"),
+    fact("runtime", "opened dynamic library libcudart", R"(libcudart\.so\.(\d+(?:\.\d+)?))"),
     fact("runtime", "libcudart.so.", R"(libcudart\.so\.(\d+(?:\.\d+)?)\S* => /)"),
     // cuBLAS, cuDNN and the other toolkit libraries.
     {shows, "library-version-conflict",

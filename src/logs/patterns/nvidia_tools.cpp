@@ -93,6 +93,7 @@ constexpr auto table = std::to_array<Pattern>({
     {warns, "gpu-throttled", "Slowdown",
      "(?i)((?:HW|SW).Thermal.Slowdown|HW.Power.Brake.Slowdown|HW.Slowdown) : Active",
      "a GPU is slowing itself down: $1"},
+    {warns, "gpu-throttled", "Clocks are being throttled for GPU", "", "a GPU is slowing itself down"},
     // The samples, compute-sanitizer, MPS and Fabric Manager.
     fact("versions", "Driver Version / Runtime Version", R"(Runtime Version (\d+\.\d+) / (\d+\.\d+))"),
     {shows, "buffer-overrun", "the nearest allocation",

@@ -12,8 +12,8 @@ namespace cuwhy::logs {
 struct Pattern {
     Weight weight;
     std::string_view sign;
-    /// Texts, separated by `||`, of which the line must contain one, in any case. In a long log, a text shorter than
-    /// six bytes is noticed only near another recognised line.
+    /// Texts, separated by `||`, of which the line must contain one, in any case. A text shorter than six bytes must
+    /// be in its own case, and deep in a long log is noticed only near another recognised line.
     std::string_view triggers;
     std::string_view regex{};    ///< if given, it must match too
     std::string_view summary{};  ///< `$1` is the first group

@@ -15,13 +15,15 @@ constexpr auto table = std::to_array<Pattern>({
     {shows, "container-toolkit-missing", "unresolvable CDI devices||failed to discover GPU vendor from CDI", "",
      "the container engine has no CDI specification for NVIDIA's GPUs"},
     {shows, "container-toolkit-missing",
-     R"(runtime name: nvidia||Unknown runtime specified nvidia||no runtime for "nvidia"||RuntimeClass)"
+     R"(runtime name: nvidia||Unknown runtime specified nvidia||no runtime for ||runtime handler nvidia||RuntimeClass)"
      R"( "nvidia" not found||nvidia-container-runtime)",
-     R"(runtime name: nvidia|specified nvidia|no runtime for .{1,2}nvidia|"nvidia" not found)"
+     R"(runtime name: nvidia|specified nvidia|find runtime handler nvidia|no runtime for .{1,2}nvidia|"nvidia" not found)"
      R"(|nvidia-container-runtime(?:-hook)?\W{1,5}(?:executable file not found|no such file))",
      "NVIDIA's container runtime is not installed or not registered"},
     {shows, "driver-too-old", "unsatisfied condition: cuda", R"(condition: cuda>=([\d.]*\d))",
      "the image needs CUDA $1, which is newer than the host's driver supports"},
+    {suggests, "driver-too-old", "unsatisfied condition: brand||unsatisfied condition: driver", "",
+     "the image needs a newer driver than the host has"},
     {shows, "driver-too-old", "compatibility mode is UNAVAILABLE", "",
      "the image was built for a newer driver than the host has"},
     {suggests, "driver-library-shadowed", "file creation failed",
@@ -56,6 +58,12 @@ constexpr auto table = std::to_array<Pattern>({
          R"((?:docker|podman|singularity|apptainer|nerdctl)\b.{0,200}(?:--gpus|runtime.nvidia|--nv |nvidia\.com/gpu=))"
          "|nvidia-docker run"),
     fact("container", "@", R"(\w@[0-9a-f]{12}[: ]|root@[a-z][\w-]+-[0-9a-f]{8,10}-\w{5}:)"),
+    fact("container", "exited with code||/vllm-workspace||kubectl ||/usr/local/nvidia/lib",
+         R"([-_]\d exited with code|/vllm-workspace|\bkubectl |/usr/local/nvidia/lib)"),
+    fact("smi-in-container", "nvidia-smi",
+         R"((?:\w@[0-9a-f]{12}[: ]|Singularity>|Apptainer>|(?:docker|kubectl) exec).*nvidia-smi)"),
+    after("smi-in-container", 4, fact("gpus-passed", "| NVIDIA-SMI ||NVML: Unknown Error")),
+    fact("cgroups-reset", "daemon-reload||no-cgroups = true", "systemctl daemon-reload|(?<!#)no-cgroups = true"),
     fact("runtime", "nvidia/cuda:||CUDA_VERSION=", R"((?:nvidia/cuda:|CUDA_VERSION=)(\d+\.\d+))"),
     fact("capabilities", "NVIDIA_DRIVER_CAPABILITIES", R"(NVIDIA_DRIVER_CAPABILITIES[=:] ?["']?([a-z,0-9]+))"),
     fact("wsl", "microsoft-standard||/usr/lib/wsl||-Microsoft"),
@@ -90,6 +98,9 @@ constexpr auto table = std::to_array<Pattern>({
      "Slurm refused the job over its request for GPUs"},
     fact("slurm", "srun: ||srun -||slurmstepd||sbatch||SLURM_JOB||slurm-||salloc",
          R"(\bsrun(?:: | -)|slurmstepd|\bsbatch\b|SBATCH|SLURM_JOB|slurm-\d+\.(?:out|err)|\bsalloc\b)"),
+    fact("slurm", "AllocTRES=||ReqTRES=||@login", R"(TRES=cpu|@login[\w-]*[ :])"),
+    fact("slurm-has-gpu", "gres/gpu", "TRES=.*gres/gpu"),
+    fact("slurm-no-gpu", "SLURM_JOB_GPUS=||SLURM_GPUS_ON_NODE=", "SLURM_(?:JOB_GPUS|GPUS_ON_NODE)=(?:$| )"),
     fact("slurm-has-gpu", "--gres||--gpus||SLURM_JOB_GPUS||SLURM_GPUS_ON_NODE",
          R"((?:(?<!#)#SBATCH|srun|sbatch|salloc) .{0,200}(?:--gres.gpu|--gpus)|SLURM_(?:JOB_GPUS|GPUS_ON_NODE)=\d)"),
     {clue, "cancelled", "CANCELLED AT||DUE TO TIME LIMIT||DUE TO PREEMPTION"},

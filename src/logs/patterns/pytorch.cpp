@@ -54,6 +54,11 @@ constexpr auto table = std::to_array<Pattern>({
      "", "an extension was built for another PyTorch than the one installed"},
     {suggests, "extension-abi-mismatch", "libtorch_cuda_c", R"((libtorch_cuda_(?:cu|cpp)\.so): cannot open shared)",
      "an extension needs $1, which only other releases of PyTorch have"},
+    {suggests, "extension-abi-mismatch", "DLL load failed while importing",
+     R"(importing (\w*(?:cuda|_C)\b): The specified procedure)",
+     "$1 was built for another PyTorch than the one installed"},
+    {suggests, "cpu-only-build", "libc10_cuda.so||libtorch_cuda.so", R"((lib\w+_cuda\.so): cannot open shared)",
+     "an extension needs $1, which a CPU build of PyTorch lacks"},
     // The program's own faults.
     {shows, "fork-after-init", "re-initialize CUDA in forked||CUDA initialized before forking", "",
      "CUDA is used in a forked child of a process that had already started it"},

@@ -23,7 +23,12 @@ constexpr auto table = std::to_array<Pattern>({
     {suggests, "device-ordinal-invalid",
      "Invalid device_ordinal||listed an invalid GPU id||Invalid device ordinal value", "",
      "the program asks for a GPU past the last one that it can see"},
+    {clue, "context-refused", "cuDevicePrimaryCtxRetain||cuCtxCreate",
+     R"((?:Retain|Create).{0,30}ERROR_INVALID_DEVICE\b)"},
     // Packages.
+    fact("asks-if-built", "is_built_with_cuda()"),
+    after("asks-if-built", 1,
+          {suggests, "cpu-only-build", "False", "False$", "this TensorFlow was built without CUDA"}),
     {suggests, "cpu-only-build", "CUDA-enabled jaxlib is not installed", "",
      "JAX has no working CUDA plugin, so it runs on the CPU"},
     {suggests, "library-missing", "Cannot dlopen some GPU libraries||Is it installed?",
