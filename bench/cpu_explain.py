@@ -35,7 +35,9 @@ def main() -> None:
         explain = write(log, training_lines(), 1000 * MEGABYTE)
         times = medians({"explain, 1 GB": explain, "grep": Command(["grep", "-c", "-F", "CUDA", str(log)])}, rounds=5)
         print_ratio(times, "explain, 1 GB", "grep", 5)
-        peak = subprocess.run(["/usr/bin/time", "-f", "%M", *explain.words], capture_output=True, text=True, check=False)
+        peak = subprocess.run(
+            ["/usr/bin/time", "-f", "%M", *explain.words], capture_output=True, text=True, check=False
+        )
         print(f"peak memory: {int(peak.stderr.split()[-1]) / 1024:.0f} MiB")
 
         for name, block, size in [

@@ -60,6 +60,8 @@ Result<bool> LogFile::read_more(std::string& text) {
         text = as_utf8(text);
         if (got < static_cast<int>(piece_size) && trim(text).empty())
             return failure(name_ + (cut_short_ ? ": damaged gzip data" : ": it is empty"));
+        // Where no line feed ever comes, a carriage return is the line's end and not a progress bar's.
+        if (got < static_cast<int>(piece_size) && !contains(text, "\n")) std::ranges::replace(text, '\r', '\n');
         if (auto readable = refuse_if_binary(text, name_); !readable) return failure(readable.error());
     } else if (!byte_order_mark_.empty()) {
         text.replace(start, std::string::npos, as_utf8(byte_order_mark_ + text.substr(start)));

@@ -146,6 +146,7 @@ bool Matcher::match_pattern(std::size_t index, const std::string& text, std::siz
     if ((seam != 0 && pattern.is_fact) || (!is_harmless && is_filed(pattern.sign, seam)) || !is_in_place(pattern))
         return false;
     auto found = regex_of(index).search(text);
+    while (found && found->end <= seam && found->end > found->start) found = regex_of(index).search(text, found->end);
     if (!found || !spans(seam, found->start, found->end) || (!pattern.is_fact && is_code(seam))) return false;
     std::string summary = fill_in(pattern.summary, found->groups);
     record(pattern.sign, {pattern.weight, std::move(summary), std::move(found->groups), "", {}}, text, found->start,

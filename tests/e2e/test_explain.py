@@ -34,6 +34,7 @@ def wrapped(split):
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "colour": each_line(lambda line: re.sub(r"(?i)(cuda|error|nvidia)", "\x1b[01;31m\x1b[K\\1\x1b[m", line)),
@@ -73,7 +74,11 @@ def test_sample(case, tmp_path):
         assert first["id"] in right or first["confidence"] != "confirmed"
         assert first["fix"]
         assert 1 <= first["evidence"][0]["line"] <= len(text.splitlines())
-    differing = {name: found for name, form in FORMS.items() if (found := explain(form(text), tmp_path=tmp_path).problems) != outcome.problems}
+    differing = {
+        name: found
+        for name, form in FORMS.items()
+        if (found := explain(form(text), tmp_path=tmp_path).problems) != outcome.problems
+    }
     assert differing == {}, outcome.problems
 
 
@@ -90,7 +95,10 @@ def test_sample(case, tmp_path):
         ("CUDA error 997", "cuda-error-unexplained"),
         ("CUBLAS_STATUS_EXECUTION_FAILED", "cuda-error-unexplained"),
         ("NVRM: Xid (PCI:0000:01:00): 175, something new", "cuda-error-unexplained"),
-        ("========= Invalid __global__ write of size 4\n=========  and is 1 bytes after the nearest allocation", "buffer-overrun"),
+        (
+            "========= Invalid __global__ write of size 4\n=========  and is 1 bytes after the nearest allocation",
+            "buffer-overrun",
+        ),
         ("[Rank 0]: Ranks 1 failed to pass monitoredBarrier in 2000 ms", "rank-stalled"),
         ("    HW Power Brake Slowdown           : Active", "gpu-throttled"),
         ("name, clocks_event_reasons.hw_thermal_slowdown\nA100, Not Active\nA100, Active", "gpu-throttled"),
@@ -146,7 +154,11 @@ def test_several_causes_are_listed_with_the_command_that_tells_them_apart():
 def test_one_ranks_death_outranks_the_timeouts(tmp_path, death):
     outcome = explain("nranks 6\n" + TIMEOUT.format(0) + TIMEOUT.format(1), death, tmp_path=tmp_path)
     finding = outcome.only("rank-failed-first", saying="ranks 0-1, 2 times")
-    assert (finding["subject"]["rank"], finding["evidence"][0]["file"], finding["evidence"][0]["line"]) == (2, str(tmp_path / "1.log"), 1)
+    assert (finding["subject"]["rank"], finding["evidence"][0]["file"], finding["evidence"][0]["line"]) == (
+        2,
+        str(tmp_path / "1.log"),
+        1,
+    )
     assert list(outcome.unchecked) == ["ranks 3-5"]
 
 
@@ -164,19 +176,27 @@ def test_cuwhys_own_reports(tmp_path):
         return json.dumps(content)
 
     outcome = explain(report("gke-by-hand.json", "a", 20), report("duplicate-copies.json", "b", 10), tmp_path=tmp_path)
-    assert [(found["id"], found["subject"]["host"]) for found in outcome.report["findings"]] == [("driver-duplicate-copies", "b"), ("container-no-gpu", "a")]
+    assert [(found["id"], found["subject"]["host"]) for found in outcome.report["findings"]] == [
+        ("driver-duplicate-copies", "b"),
+        ("container-no-gpu", "a"),
+    ]
     assert "damaged report" in explain('{"schema": 1, "verdict": "ok"}', tmp_path=tmp_path).err
 
 
 def test_here_settles_it(node):
     node.healthy().write("/work/error.txt", "Error occurred in CUDA_CALL: 35")
-    node.cuwhy("explain", "--json", "--here", "error.txt", LD_LIBRARY_PATH=node.install_compat()).only("driver-library-shadowed", saying="error 35")
+    node.cuwhy("explain", "--json", "--here", "error.txt", LD_LIBRARY_PATH=node.install_compat()).only(
+        "driver-library-shadowed", saying="error 35"
+    )
     assert "does not show it now" in node.cuwhy("explain", "--here", "error.txt").out
 
 
 def test_an_error_is_found_among_lines_that_all_state_a_fact(tmp_path):
     chatter = "rank=0 world_size=8 train error 0.25\n" * 60_000
-    assert explain(chatter + "CUDA error 710\n" + chatter, tmp_path=tmp_path).only("device-assert")["evidence"][0]["line"] == 60_001
+    assert (
+        explain(chatter + "CUDA error 710\n" + chatter, tmp_path=tmp_path).only("device-assert")["evidence"][0]["line"]
+        == 60_001
+    )
 
 
 def test_line_numbers_hold_deep_in_a_log_and_in_an_endless_line(tmp_path):
@@ -187,7 +207,12 @@ def test_line_numbers_hold_deep_in_a_log_and_in_an_endless_line(tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "words"),
-    [(b"", "it is empty"), (CUWHY.read_bytes()[:9000], "binary"), (b"\xfd7zXZ\0", "xzcat"), (b"\x1f\x8b\x08junk", "damaged gzip")],
+    [
+        (b"", "it is empty"),
+        (CUWHY.read_bytes()[:9000], "binary"),
+        (b"\xfd7zXZ\0", "xzcat"),
+        (b"\x1f\x8b\x08junk", "damaged gzip"),
+    ],
     ids=["empty", "binary", "xz", "gzip"],
 )
 def test_unreadable_input(tmp_path, content, words):
