@@ -13,7 +13,8 @@ namespace {
 constexpr std::array routine_codes{0, 600, 704, 712};
 
 /// What stands between the name of a call and its number.
-constexpr auto vague_triggers = std::to_array<std::string_view>({" returned ", " failed", " err: ", " error "});
+constexpr auto vague_triggers =
+    std::to_array<std::string_view>({" returned ", " failed", " failure", " err: ", " error "});
 
 /// Whether a message can be nobody's but CUDA's. "out of memory" and "invalid argument" can.
 bool is_distinctive(std::string_view message) {
@@ -50,11 +51,13 @@ CudaErrorReader::CudaErrorReader()
       names_kernel_file_(R"(^\W{0,2} ?(?:in|at) (?:file )?\S+\.cuh?\b)"),
       number_(R"((?|(?i:\bcuda(?:rt)?(?:[ _](?:runtime|driver|library|api|call|init))*[ _]?)"
               R"((?:error|failure|err|status|result)(?:_t| code| number| no\.?)?)[ :=#(\[]{1,4}(\d{1,3}))"
+              R"(|\bCUDA [a-zA-Z ]{0,30}with (?:error|status|code)(?: code)?:? (\d{1,3}))"
               R"(|\b(?:CUDA_CALL|CUresult)[ :=(]{1,3}(\d{1,3}))"
               R"(|\bcu(?:da)?[A-Z]\w+(?:\([^)]*\))?:? (?:returned|failed|err(?:or)?)(?: with)?(?: error| status)?)"
               R"((?: code)?[ :=(]{1,3}(\d{1,3})(?! [dG])|cuInit: UNKNOWN ERROR \((?!303)(\d{1,3}))"
               R"(|cudaSuccess \((\d{1,3})(?= vs\. 0)|\[(\d{1,3})(?=\] Call to cu))\b(?![.:]\d|%))"),
       unlisted_(R"(\bCUDA (?:[Ee]rror|failure): (?!(?i:no ?error|none|success|cudaSuccess|CUDA_SUCCESS))[A-Za-z]{2})"
+                R"(|(?<!")\b(?:CUDA|cu(?:da)?[A-Z][a-z]\w+)(?:\(\))? (?:[a-zA-Z]+ ){0,2}fail(?:ed|ure)\b(?!: 0))"
                 R"(|(?:returned|results in|with|[:>]) CUDA_ERROR_(?!CHECK)[A-Z_]{4})") {}
 
 Strings CudaErrorReader::triggers() {

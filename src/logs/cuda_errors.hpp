@@ -21,8 +21,8 @@ public:
 
     struct Found {
         std::optional<int> code;  ///< in today's numbering; none if it is in no table
-        std::size_t start;
-        std::size_t end;
+        std::size_t start = 0;
+        std::size_t end = 0;
     };
     /// The first in the line, if any. A name or a message is believed over a number beside it.
     [[nodiscard]] std::optional<Found> read(const std::string& line) const;

@@ -20,7 +20,7 @@ WORDINGS = [
 ]
 
 FILLER = "2026-01-05 09:30:44 [rank0] step 17 loss 0.4123 on cuda:0\n" * 40_000
-TIMEOUT = "[rank{0}]:[E105 09:40:00.1 ProcessGroupNCCL.cpp:563] [Rank {0}] Watchdog caught collective operation timeout: WorkNCCL\n"
+TIMEOUT = "[rank{0}]:[E105 09:40:00.1] [Rank {0}] Watchdog caught collective operation timeout: WorkNCCL\n"
 
 
 def each_line(change):

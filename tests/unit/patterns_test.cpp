@@ -30,7 +30,7 @@ TEST(LiteralFilter, FindsALiteralAtEveryOffsetInAnyCase) {
     for (std::size_t offset = 0; offset < 60; ++offset) {
         const std::string before(offset, '.');
         EXPECT_EQ(filter.all_in(before + "ABCdef"), std::vector<std::size_t>{0});
-        EXPECT_EQ(filter.all_in(before + "cuda Error^C" + before), (std::vector<std::size_t>{1, 2}));
+        EXPECT_EQ(filter.all_in(join({before, before}, "cuda Error^C")), (std::vector<std::size_t>{1, 2}));
         EXPECT_GE(filter.find(before + "abcdef", 0), offset);
         EXPECT_LT(filter.find(before + "abcdef", 0), offset + 6);
         EXPECT_EQ(filter.find(before + "abcde cuda:0 error", 0), std::string_view::npos);

@@ -35,7 +35,8 @@ constexpr auto table = std::to_array<Pattern>({
      "||has no device code compatible with CUDA arch||is not supported for the current GPU. Minimum capability"
      "||too old to be supported by the triton||not in set of targeted GPU architectures"
      "||does not include support for the CUDA architecture||is not supported by this TensorRT release"
-     "||likely mismatch of architecture||, but was built for sm||but your GPU has capability",
+     "||binary kernel for this graphics card||likely mismatch of architecture||, but was built for sm||but your GPU "
+     "has capability",
      "", "the program has no code for this GPU"},
     // CuPy, Numba, Triton, bitsandbytes and Julia.
     fact("runtime", "cupy-cuda||cupy_cuda", R"(cupy.cuda(1\d)x)"),
@@ -81,6 +82,8 @@ constexpr auto table = std::to_array<Pattern>({
     fact("ollama-has-gpu", "inference compute", "library=(?i)cuda"),
     {suggests, "oom-other-process", "on startup is less", R"(\(([\d.]+)/([\d.]+) GiB\) on startup is less)",
      "only $1 of the GPU's $2 GiB was free before the program started"},
+    {suggests, "oom-other-process", "Error in memory profiling", "",
+     "another process changed its use of the GPU's memory while vLLM measured it"},
     fact("little-free", "using device CUDA", R"( - \d{1,3} MiB free)"),
     {suggests, "oom-own-process",
      "No available memory for the cache blocks||that can be stored in KV cache||larger than the available KV cache", "",

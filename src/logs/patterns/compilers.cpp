@@ -55,6 +55,7 @@ constexpr auto table = std::to_array<Pattern>({
      "found|No"
      " CUDA toolset",
      "nvcc, or the rest of the CUDA toolkit, is not installed or not on the PATH"},
+    {shows, "toolkit-missing", "invoking 'nvcc", "No such file", "nvcc is not installed, or not on the PATH"},
     {suggests, "toolkit-missing", "CMAKE_CUDA_COMPILER not set", "", "CMake finds no working nvcc"},
     {suggests, "toolkit-too-old", ".h: No such file", R"((cuda_(?:fp[468]|bf16)\.h): No such file)",
      "this CUDA toolkit is too old to have $1"},

@@ -53,6 +53,8 @@ constexpr auto table = std::to_array<Pattern>({
      "a driver older than XLA's ptxas only makes compiling slower"},
     {harmless, "harmless-message", "NCCL INFO Cuda failure", "",
      "a CUDA failure that NCCL logs as INFO is one that it passed over"},
+    {harmless, "harmless-message", "MiB of pinned memory||MB of pinned memory", "(?i)warning: failed to allocate",
+     "llama.cpp could not pin host memory, and uses ordinary memory instead"},
     {harmless, "harmless-message", "NVRM: Xid", R"(\): (?:92|106|107|121|137|141|160|161)\b)",
      "this Xid is informational"},
 });

@@ -62,7 +62,7 @@ constexpr auto table = std::to_array<Pattern>({
     {suggests, "driver-not-loaded", "Kernel driver in use: nouveau||driver=nouveau", "",
      "the nouveau driver holds the GPU, so NVIDIA's cannot"},
     {shows, "driver-not-loaded", "could not insert 'nvidia",
-     R"(could not insert 'nvidia(?:_current|_\d+)?': (?:Key was rejected|Required key|Operation not)"
+     R"(could not insert 'nvidia(?:_\w+)?': (?:Key was rejected|Required key|Operation not)"
      " permitted)",
      "Secure Boot rejects the NVIDIA kernel module's signature"},
     {suggests, "driver-not-loaded", "could not insert 'nvidia",
@@ -114,6 +114,7 @@ constexpr auto table = std::to_array<Pattern>({
      "a GPU's PCIe link has errors"},
     {shows, "host-oom-killed", "Killed process||Kill process",
      R"((?i)out of memory: Kill(?:ed)? process \d+ \(([^)]*)\))", "the kernel killed $1 for lack of host memory"},
+    {shows, "host-oom-killed", "oom-kill:constraint", "task=([^,]+)", "the kernel killed $1 for lack of host memory"},
     {shows, "device-permission-denied", "avc: denied||avc:  denied||SELinux is preventing",
      "(?:avc: denied|SELinux is preventing)(?!.*permissive=1).{0,200}nvidia",
      "SELinux denies access to the GPU's device files"},
