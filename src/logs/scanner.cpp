@@ -17,7 +17,7 @@ constexpr std::size_t overlap = 512;
 
 std::uint64_t count_newlines(std::string_view text) {
     // In blocks whose count fits a byte, which compilers turn into vector code.
-    constexpr std::size_t block = 128;
+    constexpr std::size_t block = 240;
     std::uint64_t total = 0;
     for (; text.size() >= block; text.remove_prefix(block)) {
         std::uint8_t count = 0;

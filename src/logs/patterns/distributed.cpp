@@ -69,7 +69,8 @@ constexpr auto table = std::to_array<Pattern>({
     {clue, "nccl-p2p", "via P2P/"},
     {clue, "nccl-ready", "Init COMPLETE||Connected all rings||Connected all trees"},
     fact("interrupted", "^C||KeyboardInterrupt", R"((?:^|[ \]])\^C|KeyboardInterrupt$)"),
-    fact("world-size", "nranks||world_size||world size", R"((?i)(?<!local_)(?:nranks|world.size)\W{1,3}(\d+))"),
+    // Not "nranks": the filter would stop at every "rank".
+    fact("world-size", "nran||world_size||world size", R"((?i)(?<!local_)(?:nranks|world.size)\W{1,3}(\d+))"),
     // A rank's own end.
     // Not one that was handled, and not one that comes of waiting for another rank.
     fact("exception", "Error:||Exception:||AssertionError||StopIteration",

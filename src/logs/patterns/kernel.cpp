@@ -8,7 +8,7 @@ namespace {
 using enum Weight;
 
 /// As the kernel logs it, and as the Kubernetes device plugin passes it on.
-constexpr std::string_view xid = "Xid (PCI||Xid (0||Error: Xid=";
+constexpr std::string_view xid = "Xid (PCI||Xid (00||Error: Xid=";
 
 constexpr auto table = std::to_array<Pattern>({
     // Xids. Those that only follow another, 43 and 45, are clues.
