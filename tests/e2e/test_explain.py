@@ -12,9 +12,15 @@ from support.outcome import CUWHY, PROJECT, cuwhy, run
 LOGS = PROJECT / "tests" / "logs"
 with open(LOGS / "index.tsv") as index:
     CASES = list(csv.DictReader(index, delimiter="\t", quoting=csv.QUOTE_NONE))
+# Each is "### CAUSE: TITLE" and then a few lines. The causes are model-labelled.
+WORDINGS = [
+    pytest.param(heading.split(":")[0], text, id=heading)
+    for path in sorted((LOGS / "wordings").glob("*.txt"))
+    for heading, text in (case.split("\n", 1) for case in path.read_text().split("### ")[1:])
+]
 
 FILLER = "2026-01-05 09:30:44 [rank0] step 17 loss 0.4123 on cuda:0\n" * 40_000
-TIMEOUT = "[rank{0}]:[E105 09:40:00.1 ProcessGroupNCCL.cpp:563] [Rank {0}] Watchdog caught collective operation timeout: WorkNCCL\n"
+TIMEOUT = "[rank{0}]:[E105 09:40:00.1] [Rank {0}] Watchdog caught collective operation timeout: WorkNCCL\n"
 
 
 def each_line(change):
@@ -28,6 +34,7 @@ def wrapped(split):
 
 FORMS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+    "cr": lambda text: text.replace("\n", "\r").encode(),
     "utf-16": lambda text: text.encode("utf-16"),
     "gzip": lambda text: gzip.compress(text.encode()),
     "colour": each_line(lambda line: re.sub(r"(?i)(cuda|error|nvidia)", "\x1b[01;31m\x1b[K\\1\x1b[m", line)),
@@ -127,6 +134,12 @@ def test_near_misses(text):
     assert (outcome.code, outcome.out) == (0, "No CUDA problem shows in this text.\n")
 
 
+@pytest.mark.parametrize(("cause", "text"), WORDINGS)
+def test_wording(cause, text):
+    outcome = cuwhy("explain", "--json", input=text)
+    assert outcome.problems[:1] == ([] if cause == "none" else [cause]), outcome
+
+
 def test_scary_lines_get_a_note():
     cuwhy("explain", "--json", LOGS / "none--tf-factory-registration.log").quiet(["harmless-message"] * 2)
 
@@ -176,6 +189,14 @@ def test_here_settles_it(node):
         "driver-library-shadowed", saying="error 35"
     )
     assert "does not show it now" in node.cuwhy("explain", "--here", "error.txt").out
+
+
+def test_an_error_is_found_among_lines_that_all_state_a_fact(tmp_path):
+    chatter = "rank=0 world_size=8 train error 0.25\n" * 60_000
+    assert (
+        explain(chatter + "CUDA error 710\n" + chatter, tmp_path=tmp_path).only("device-assert")["evidence"][0]["line"]
+        == 60_001
+    )
 
 
 def test_line_numbers_hold_deep_in_a_log_and_in_an_endless_line(tmp_path):
