@@ -55,6 +55,7 @@ def test_the_manual_is_the_catalogue():
 
 def test_every_cause_fires_in_some_test():
     tests = "".join(path.read_text() for path in (PROJECT / "tests").rglob("*.py"))
+    tests += "".join(f'"{path.name.split("--")[0].split(".")[0]}"' for path in (PROJECT / "tests" / "logs").rglob("*"))
     assert [
         cause["id"] for cause in cuwhy("causes", "--json").report["causes"] if f'"{cause["id"]}"' not in tests
     ] == []
