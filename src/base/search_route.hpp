@@ -6,7 +6,17 @@
 namespace cuwhy {
 
 /// What leads the dynamic loader to a file.
-enum class SearchRoute : std::uint8_t { preload, library_path, cache, default_folder, off_path };
+enum class SearchRoute : std::uint8_t {
+    preload,
+    library_path,
+    cache,
+    default_folder,
+    off_path,
+    rpath,
+    runpath,
+    direct,
+    package
+};
 
 constexpr std::string_view describe(SearchRoute route) {
     switch (route) {
@@ -18,6 +28,14 @@ constexpr std::string_view describe(SearchRoute route) {
             return "found through ld.so.cache";
         case SearchRoute::default_folder:
             return "found in a default folder";
+        case SearchRoute::rpath:
+            return "found through RPATH";
+        case SearchRoute::runpath:
+            return "found through RUNPATH";
+        case SearchRoute::direct:
+            return "named by its path";
+        case SearchRoute::package:
+            return "loaded by its Python package";
         case SearchRoute::off_path:
             break;
     }

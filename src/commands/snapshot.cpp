@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "base/ranges.hpp"
-#include "commands/shared.hpp"
+#include "commands/subject.hpp"
 #include "facts/codec.hpp"
 #include "facts/mask.hpp"
 
@@ -9,13 +9,13 @@ namespace cuwhy {
 namespace {
 
 struct SnapshotOptions {
-    CollectOptions collect;
+    SubjectOptions subject;
     OutputOptions output;
     bool unmasked = false;
 };
 
 Result<int> run(const SnapshotOptions& options) {
-    auto machine = collect_machine(options.collect);
+    auto machine = examine(options.subject);
     if (!machine) return failure(machine.error());
     if (!options.unmasked) *machine = masked(std::move(*machine));
     return options.output.write(write_snapshot(std::move(*machine))).map([] { return exit_code::no_error; });
@@ -28,9 +28,10 @@ Command snapshot_command() {
     Command command{.name = "snapshot",
                     .summary = "Save this machine's facts, safe to attach to a ticket",
                     .examples = {"cuwhy snapshot -o node.json", "cuwhy --from node.json         # anywhere, later"},
-                    .options = collect_options(options->collect),
+                    .options = collect_options(options->subject.collect),
                     .run = [options] { return run(*options); }};
-    append(command.options, {output_option(options->output),
+    append(command.options, {paths_option(options->subject),
+                             output_option(options->output),
                              {"--unmasked", "", "Keep user and host names and home folders", &options->unmasked}});
     return command;
 }

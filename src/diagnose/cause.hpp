@@ -18,7 +18,8 @@ struct Cause {
     std::string_view quiet_when;  ///< the near miss that is no fault
     std::string_view explains{};  ///< ids, separated by spaces, of the causes that can follow from this one
     Findings (*on_machine)(const Machine&) = nullptr;
-    Findings (*on_log)(const Log&) = nullptr;  ///< for what takes more than one line to show
+    Findings (*on_programs)(const Machine&) = nullptr;  ///< also for a machine that is only imagined
+    Findings (*on_log)(const Log&) = nullptr;           ///< for what takes more than one line to show
     Owner usual_owner = Owner::admin;
 };
 

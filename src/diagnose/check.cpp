@@ -36,6 +36,7 @@ std::vector<Unchecked> list_unchecked(const Machine& machine, bool has_error) {
         if (auto why = inconclusive_because(machine, probe); !why.empty()) list.push_back({probe.subject, why});
     }
     for (const auto& skipped : machine.probes.skipped) list.push_back({skipped.what, skipped.why});
+    if (machine.is_imagined()) return list;
     // Beside an error that stops CUDA, NVML's failure is only one more symptom.
     if (auto gap = nvml_gap(machine); !gap.empty() && (cuda_starts(machine) || !has_error))
         list.push_back({"GPU memory and modes", gap});
@@ -50,6 +51,7 @@ std::vector<Unchecked> list_unchecked(const Machine& machine, bool has_error) {
 
 /// Whether the check learnt if CUDA works: on each GPU, or passively as far as it was asked to.
 bool is_answered(const Machine& machine) {
+    if (machine.is_imagined()) return true;
     if (!machine.visit.passive) return cuda_works(machine);
     const bool nvml_failed =
         machine.probes.nvml && !machine.probes.nvml->report.library.path.empty() && !nvml_gap(machine).empty();
@@ -63,8 +65,9 @@ bool is_answered(const Machine& machine) {
 Findings machine_candidates(const Machine& machine) {
     Findings candidates;
     for (const auto& [family, cause] : catalogue()) {
-        if (cause->on_machine == nullptr) continue;
-        for (auto& finding : cause->on_machine(machine)) {
+        Findings own = cause->on_machine != nullptr && !machine.is_imagined() ? cause->on_machine(machine) : Findings{};
+        if (cause->on_programs != nullptr && machine.programs) append(own, cause->on_programs(machine));
+        for (auto& finding : own) {
             finding.id = cause->id;
             candidates.push_back(std::move(finding));
         }

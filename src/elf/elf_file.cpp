@@ -27,6 +27,7 @@ Result<File> File::parse(std::string_view bytes) {
     }
 
     file.bytes_ = bytes;
+    file.is_loadable_ = header->e_type == ET_EXEC || header->e_type == ET_DYN;
     file.names_index_ = header->e_shstrndx;
     // The loader needs no sections, so a file without them is still whole.
     for (std::size_t index = 0; index < header->e_shnum; ++index) {
@@ -106,11 +107,15 @@ std::vector<std::uint64_t> File::dynamic_values(std::int64_t tag) const {
     return values;
 }
 
+std::string_view File::dynamic_table(std::int64_t tag) const {
+    const auto addresses = dynamic_values(tag);
+    return addresses.empty() ? std::string_view() : loaded_at(addresses[0]);
+}
+
 std::vector<std::string_view> File::dynamic_strings(std::int64_t tag) const {
     std::vector<std::string_view> strings;
-    const auto table = dynamic_values(DT_STRTAB);
-    if (table.empty()) return strings;
-    for (const std::uint64_t offset : dynamic_values(tag)) strings.push_back(string_at(loaded_at(table[0]), offset));
+    const std::string_view table = dynamic_table(DT_STRTAB);
+    for (const std::uint64_t offset : dynamic_values(tag)) strings.push_back(string_at(table, offset));
     return strings;
 }
 

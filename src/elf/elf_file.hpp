@@ -29,19 +29,23 @@ public:
     /// The loader that it asks for; empty for a library or a static program.
     [[nodiscard]] std::string_view interpreter() const;
     [[nodiscard]] std::vector<std::string_view> needed() const;
+    [[nodiscard]] bool is_loadable() const { return is_loadable_; }
+    [[nodiscard]] std::vector<std::uint64_t> dynamic_values(std::int64_t tag) const;
+    [[nodiscard]] std::vector<std::string_view> dynamic_strings(std::int64_t tag) const;
+    /// What a dynamic entry points to, up to the end of its segment.
+    [[nodiscard]] std::string_view dynamic_table(std::int64_t tag) const;
 
 private:
     [[nodiscard]] std::optional<std::string_view> contents(std::size_t index) const;
     /// From this address to the end of its segment's part of the file.
     [[nodiscard]] std::string_view loaded_at(std::uint64_t address) const;
     [[nodiscard]] std::string_view segment(std::uint32_t type) const;
-    [[nodiscard]] std::vector<std::uint64_t> dynamic_values(std::int64_t tag) const;
-    [[nodiscard]] std::vector<std::string_view> dynamic_strings(std::int64_t tag) const;
 
     std::string_view bytes_;
     std::vector<Elf64_Phdr> segments_;
     std::vector<Elf64_Shdr> sections_;
     std::size_t names_index_ = 0;
+    bool is_loadable_ = false;
 };
 
 }  // namespace cuwhy::elf

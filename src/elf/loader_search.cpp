@@ -4,6 +4,7 @@
 
 #include "base/format.hpp"
 #include "base/ranges.hpp"
+#include "elf/hwcaps.hpp"
 #include "elf/native.hpp"
 
 namespace cuwhy::elf {
@@ -40,26 +41,75 @@ LoaderSearch::LoaderSearch(FileTree tree, const Variables& variables)
       path_folders_(split_library_path(variables.get("LD_LIBRARY_PATH"))),
       // The loader ignores a missing or damaged cache too.
       cache_(tree_.read("/etc/ld.so.cache").and_then(parse_loader_cache).value_or(std::vector<CacheEntry>{})),
-      default_folders_(default_folders(tree_)) {}
+      default_folders_(default_folders(tree_)),
+      hwcap_folders_(hwcap_folders()) {}
 
-std::vector<Candidate> LoaderSearch::candidates(std::string_view name) const {
+std::string LoaderSearch::expand(std::string_view path, const std::string& origin) const {
+    const std::string_view platform = native.triplet.substr(0, native.triplet.find('-'));
+    const std::string_view lib = std::string_view(default_folders_.front()).substr(1);
+    std::string text(path.empty() ? "." : path);
+    for (const auto& [name, value] :
+         {std::pair<std::string_view, std::string_view>{"ORIGIN", origin}, {"LIB", lib}, {"PLATFORM", platform}}) {
+        for (const auto& token : {formatted("${{{}}}", name), formatted("${}", name)}) {
+            for (auto at = text.find(token); at != std::string::npos; at = text.find(token, at + value.size()))
+                text.replace(at, token.size(), value);
+        }
+    }
+    return text;
+}
+
+std::vector<Candidate> LoaderSearch::search(std::string_view name, const OwnPaths& own) const {
     std::vector<Candidate> found;
     const auto consider = [&](const std::string& path, SearchRoute route) {
         if (find_first(found, [&](const Candidate& earlier) { return earlier.path == path; }) != nullptr) return;
         if (tree_.exists(path) || tree_.link_target(path)) found.push_back({path, route});
     };
+    const auto look_in = [&](const Strings& folders, SearchRoute route) {
+        for (const auto& folder : folders) {
+            for (const auto& special : special_folders_in(folder)) consider(join_path(special, name), route);
+            consider(join_path(folder, name), route);
+        }
+    };
+    look_in(own.rpath, SearchRoute::rpath);
+    look_in(path_folders_, SearchRoute::library_path);
+    look_in(own.runpath, SearchRoute::runpath);
+    std::vector<std::pair<std::ptrdiff_t, std::string>> cached;
+    for (const auto& entry : cache_) {
+        if (entry.name != name) continue;
+        const std::string folder = parent_folder(entry.path);
+        const auto level =
+            std::ranges::find_if(hwcap_folders_, [&](const std::string& one) { return folder.ends_with("/" + one); });
+        const bool is_barred = (contains(folder, "/glibc-hwcaps/") && level == hwcap_folders_.end()) ||
+                               (own.skips_defaults && holds(default_folders_, folder));
+        if (!is_barred) cached.emplace_back(level - hwcap_folders_.begin(), entry.path);
+    }
+    std::ranges::stable_sort(cached, {}, [](const auto& entry) { return entry.first; });
+    for (const auto& [level, path] : cached) consider(path, SearchRoute::cache);
+    if (!own.skips_defaults) look_in(default_folders_, SearchRoute::default_folder);
+    return found;
+}
+
+const Strings& LoaderSearch::special_folders_in(const std::string& folder) const {
+    const auto [entry, is_new] = special_folders_.try_emplace(folder);
+    for (const auto& special : is_new ? hwcap_folders_ : Strings{}) {
+        if (const auto path = join_path(folder, special); tree_.exists(path)) entry->second.push_back(path);
+    }
+    return entry->second;
+}
+
+std::vector<Candidate> LoaderSearch::candidates(std::string_view name) const {
+    std::vector<Candidate> found;
     // A preloaded library answers to its SONAME, which is the versioned name, whatever its file is called.
     if (const auto suffix = name.find(".so."); suffix != std::string_view::npos) {
         for (const auto& path : preloads_) {
             const bool same_library = file_name(path).starts_with(name.substr(0, suffix + 3));
-            if (same_library && contains(path, "/")) consider(path, SearchRoute::preload);
+            if (same_library && contains(path, "/") && (tree_.exists(path) || tree_.link_target(path)))
+                found.push_back({path, SearchRoute::preload});
         }
     }
-    for (const auto& folder : path_folders_) consider(join_path(folder, name), SearchRoute::library_path);
-    for (const auto& entry : cache_) {
-        if (entry.name == name) consider(entry.path, SearchRoute::cache);
+    for (auto& other : search(name, {})) {
+        if (std::ranges::find(found, other.path, &Candidate::path) == found.end()) found.push_back(std::move(other));
     }
-    for (const auto& folder : default_folders_) consider(join_path(folder, name), SearchRoute::default_folder);
     return found;
 }
 

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "facts/layout_programs.hpp"
 #include "facts/machine.hpp"
 
 /// The names under which facts are stored. They are the snapshot format, and do not follow renames in the code.
@@ -48,7 +49,11 @@ constexpr auto stored_names(SearchRoute /*type*/) {
                                                    {library_path, "LD_LIBRARY_PATH"},
                                                    {cache, "ld.so.cache"},
                                                    {default_folder, "default"},
-                                                   {off_path, "off-path"}});
+                                                   {off_path, "off-path"},
+                                                   {rpath, "RPATH"},
+                                                   {runpath, "RUNPATH"},
+                                                   {direct, "direct"},
+                                                   {package, "package"}});
 }
 
 constexpr auto stored_names(LibraryKind /*type*/) {
@@ -266,6 +271,7 @@ void each_field(NvmlGpu& gpu, auto& field) {
     field("fabric_pending", gpu.fabric_pending);
     field("processes", gpu.processes);
     field("memory_is_hosts", gpu.memory_is_hosts);
+    field("capability", gpu.capability);
 }
 
 void each_field(NvmlReport& report, auto& field) {
@@ -400,6 +406,7 @@ void each_field(Machine& machine, auto& field) {
     field("services", machine.services);
     field("slurm_numbering", machine.slurm_numbering);
     field("probes", machine.probes);
+    field("programs", machine.programs);
 }
 
 }  // namespace cuwhy

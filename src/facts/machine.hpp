@@ -9,6 +9,7 @@
 #include "facts/libraries.hpp"
 #include "facts/place.hpp"
 #include "facts/probes.hpp"
+#include "facts/programs.hpp"
 
 namespace cuwhy {
 
@@ -59,6 +60,10 @@ struct Machine {
     Services services;
     std::optional<SlurmNumbering> slurm_numbering;
     Probes probes;
+    std::optional<Programs> programs;
+
+    /// Whether only programs were examined, for a machine that --arch and --driver describe.
+    [[nodiscard]] bool is_imagined() const { return programs && programs->other_machine; }
 };
 
 }  // namespace cuwhy

@@ -113,7 +113,8 @@ struct NvmlGpu {
     bool fabric_pending = false;
     std::optional<std::vector<ListedProcess>> processes;
     std::optional<bool>
-        memory_is_hosts;  ///< managed by the OS (Grace) or a hypervisor (vGPU), so no process need own it
+        memory_is_hosts;            ///< managed by the OS (Grace) or a hypervisor (vGPU), so no process need own it
+    std::optional<int> capability;  ///< 90 for sm_90
 };
 
 struct NvmlReport {

@@ -78,6 +78,7 @@ constexpr Symbol<int(Device, char*, unsigned)> device_uuid{"nvmlDeviceGetUUID"};
 constexpr Symbol<int(Device, PciInfo*)> pci_info{"nvmlDeviceGetPciInfo_v3"};
 constexpr Symbol<int(Device, PciInfo*)> pci_info_old{"nvmlDeviceGetPciInfo_v2"};
 constexpr Symbol<int(Device, unsigned*)> minor_number{"nvmlDeviceGetMinorNumber"};
+constexpr Symbol<int(Device, int*, int*)> compute_capability{"nvmlDeviceGetCudaComputeCapability"};
 constexpr Symbol<int(Device, MemoryV2*)> memory_info{"nvmlDeviceGetMemoryInfo_v2"};
 constexpr Symbol<int(Device, Memory*)> memory_info_old{"nvmlDeviceGetMemoryInfo"};
 constexpr Symbol<int(Device, int*)> compute_mode{"nvmlDeviceGetComputeMode"};

@@ -3,8 +3,10 @@
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/packages/fit.hpp"
 #include "diagnose/probe_runs.hpp"
 #include "diagnose/situation.hpp"
+#include "facts/packages.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/errors.hpp"
 #include "nvidia/versions.hpp"
@@ -109,18 +111,64 @@ void add_library_rows(std::vector<Row>& rows, const Libraries& libraries) {
         rows.push_back({"runtime", formatted("{}: {}", runtime.path, describe(runtime.route))});
 }
 
+std::string describe_target(const ProgramTarget& target) {
+    Strings parts;
+    for (const auto& package : target.python ? target.python->packages : std::vector<Package>{}) {
+        if (!framework_of(package.name).empty()) parts.push_back(package.name + " " + package.version);
+    }
+    if (target.python)
+        return formatted("{}: {}", target.python->prefix, parts.empty() ? "no GPU framework" : join(parts, ", "));
+    const auto runtime = std::ranges::max_element(target.files, {}, &ProgramFile::runtime);
+    if (runtime != target.files.end() && runtime->runtime != 0)
+        parts.push_back(formatted("CUDA {}", nvidia::cuda_major(runtime->runtime)));
+    const auto with_code =
+        std::ranges::count_if(target.files, [](const ProgramFile& file) { return !file.code.empty(); });
+    parts.push_back(with_code == 0 ? "no GPU code of its own"
+                                   : "GPU code in " + counted(static_cast<std::size_t>(with_code), "file"));
+    return formatted("{}: {}", target.path, join(parts, ", "));
+}
+
+std::vector<Row> program_rows(const Machine& machine) {
+    std::vector<Row> rows;
+    for (const auto& target : machine.programs ? machine.programs->targets : std::vector<ProgramTarget>{})
+        rows.push_back({target.python ? "python" : "program", describe_target(target)});
+    return rows;
+}
+
+std::vector<Row> program_details(const Machine& machine) {
+    std::vector<Row> rows;
+    for (const auto& target : machine.programs ? machine.programs->targets : std::vector<ProgramTarget>{}) {
+        for (const auto& package : target.python ? target.python->packages : std::vector<Package>{})
+            rows.push_back({"package", package.name + " " + package.version});
+        for (const auto& file : target.files) rows.push_back({"loads", placement_evidence(file.taken).one_line()});
+    }
+    return rows;
+}
+
+std::vector<Row> imagined_rows(const Machine& machine) {
+    Strings archs;
+    for (const int arch : gpu_archs(machine)) archs.push_back(formatted("sm_{}", arch));
+    if (supported_cuda(machine)) archs.push_back(driver_evidence(machine).one_line());
+    std::vector<Row> rows = program_rows(machine);
+    rows.push_back({"judged for", join(archs, ", ")});
+    return rows;
+}
+
 }  // namespace
 
 std::vector<Row> overview(const Machine& machine) {
+    if (machine.is_imagined()) return imagined_rows(machine);
     std::vector<Row> rows{{"place", describe_place(machine.place)}, {"driver", describe_driver(machine)}};
     if (!machine.visit.root.empty()) rows.insert(rows.begin(), {"root", machine.visit.root});
     if (machine.visit.masked == true)
         rows.push_back({"names", "masked: user-... and host-... stand for the real ones, in fixes too"});
     append(rows, gpu_rows(machine));
+    append(rows, program_rows(machine));
     return rows;
 }
 
 std::vector<Row> details(const Machine& machine) {
+    if (machine.is_imagined()) return program_details(machine);
     std::vector<Row> rows{
         {"checked", formatted("{} on {}, as {}", machine.visit.time, machine.visit.host, machine.visit.user)},
         {"kernel", machine.place.kernel_release}};
@@ -141,6 +189,7 @@ std::vector<Row> details(const Machine& machine) {
         }
     }
     add_library_rows(rows, machine.libraries);
+    append(rows, program_details(machine));
     for (const auto& [name, value] : machine.variables.values) {
         // CUDA images list every brand of every branch after the version.
         rows.push_back({"variable", name == "NVIDIA_REQUIRE_CUDA"
@@ -166,9 +215,13 @@ std::string headline(const Machine& machine, const Diagnosis& diagnosis) {
     if (diagnosis.verdict == Verdict::unknown)
         return "No error found, but it is not known whether CUDA works: see what went unchecked.";
     if (!diagnosis.ignored.empty()) return formatted("No error found, ignoring {}.", join(diagnosis.ignored, ", "));
+    if (machine.is_imagined()) return "No error found for that machine. Nothing was run.";
     if (!cuda_works(machine)) return "No error found. No kernel was run.";
     const std::size_t count = cuda_devices(machine).size();
-    return formatted("CUDA works: a test kernel ran on {}.", count == 1 ? "the GPU" : formatted("all {} GPUs", count));
+    const bool has_named =
+        machine.programs && std::ranges::any_of(machine.programs->targets, &ProgramTarget::was_named);
+    return formatted("CUDA works: a test kernel ran on {}{}.", count == 1 ? "the GPU" : formatted("all {} GPUs", count),
+                     std::string_view(has_named ? ", and the files named should run on it" : ""));
 }
 
 }  // namespace cuwhy

@@ -74,7 +74,12 @@ std::string finding_text(const Finding& finding, const Style& style) {
 Strings diagnosis_paragraphs(const Diagnosis& diagnosis, const Style& style) {
     Strings paragraphs;
     std::string brief;
-    for (const auto& finding : diagnosis.findings) {
+    for (Finding finding : diagnosis.findings) {
+        // The commonest cause of a symptom has quoted it already.
+        if (finding.rarity > 0) {
+            std::erase_if(finding.evidence, [](const Evidence& item) { return item.line != 0; });
+            finding.subject = {};
+        }
         if (finding.severity == Severity::note && !style.verbose) {
             brief += title_line(finding, style);
         } else {

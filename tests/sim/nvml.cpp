@@ -94,6 +94,12 @@ SIM_EXPORT int nvmlDeviceGetPciInfo_v2(const Handle* device, nvml::PciInfo* pci)
     return 0;
 }
 
+SIM_EXPORT int nvmlDeviceGetCudaComputeCapability(const Handle* /*device*/, int* major, int* minor) {
+    *major = 9;
+    *minor = 0;
+    return 0;
+}
+
 SIM_EXPORT int nvmlDeviceGetMinorNumber(const Handle* device, unsigned* minor) {
     *minor = static_cast<unsigned>(device->gpu.minor);
     return sim::number("without_nodes") != 0 ? 3 : 0;

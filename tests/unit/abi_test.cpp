@@ -69,6 +69,7 @@ TEST(Abi, NvmlFunctions) {
     EXPECT_SYMBOL(nvml::pci_info, nvmlDeviceGetPciInfo_v3);
     EXPECT_SYMBOL(nvml::pci_info_old, nvmlDeviceGetPciInfo_v2);
     EXPECT_SYMBOL(nvml::minor_number, nvmlDeviceGetMinorNumber);
+    EXPECT_SYMBOL(nvml::compute_capability, nvmlDeviceGetCudaComputeCapability);
     EXPECT_SYMBOL(nvml::memory_info, nvmlDeviceGetMemoryInfo_v2);
     EXPECT_SYMBOL(nvml::memory_info_old, nvmlDeviceGetMemoryInfo);
     EXPECT_SYMBOL(nvml::compute_mode, nvmlDeviceGetComputeMode);
@@ -97,6 +98,14 @@ TEST(Abi, Layouts) {
 TEST(Abi, Constants) {
     const auto pairs = std::to_array<std::pair<int, int>>({
         {cu::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY},
+        {cu::invalid_value, CUDA_ERROR_INVALID_VALUE},
+        {cu::shutting_down, CUDA_ERROR_DEINITIALIZED},
+        {cu::invalid_context, CUDA_ERROR_INVALID_CONTEXT},
+        {cu::no_code_for_gpu, CUDA_ERROR_NO_BINARY_FOR_GPU},
+        {cu::invalid_ptx, CUDA_ERROR_INVALID_PTX},
+        {cu::invalid_handle, CUDA_ERROR_INVALID_HANDLE},
+        {cu::not_ready, CUDA_ERROR_NOT_READY},
+        {cu::context_destroyed, CUDA_ERROR_CONTEXT_IS_DESTROYED},
         {cu::not_initialized, CUDA_ERROR_NOT_INITIALIZED},
         {cu::stub_library, CUDA_ERROR_STUB_LIBRARY},
         {cu::device_unavailable, CUDA_ERROR_DEVICE_UNAVAILABLE},

@@ -107,6 +107,8 @@ NvmlGpu read_gpu(Nvml& library, unsigned index) {
     nvml::Device device = nullptr;
     gpu.error = library.call(nvml::device_by_index, index, &device);
     if (gpu.error != nvml::success) return gpu;
+    if (int major = 0, minor = 0; library.call(nvml::compute_capability, device, &major, &minor) == nvml::success)
+        gpu.capability = (10 * major) + minor;
 
     gpu.name = read_text(library, nvml::device_name, device);
     gpu.uuid = read_text(library, nvml::device_uuid, device);

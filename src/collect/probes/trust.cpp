@@ -66,4 +66,13 @@ std::optional<uid_t> user_for_loading(const FileTree& tree, const elf::LoaderSea
     return nobody;
 }
 
+std::optional<uid_t> user_for_loading_with_neighbours(const FileTree& tree, const elf::LoaderSearch& search,
+                                                      const Libraries& drivers, const LibraryFile& library) {
+    if (const auto user = user_for_loading(
+            tree, search, {&library, drivers.cuda.winner(), drivers.cuda_plain.winner(), drivers.nvml.winner()}))
+        return user;
+    return !is_really_root() || holds_only_roots_libraries(tree, parent_folder(library.path)) ? std::nullopt
+                                                                                              : std::optional(nobody);
+}
+
 }  // namespace cuwhy

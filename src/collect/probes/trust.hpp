@@ -13,4 +13,8 @@ namespace cuwhy {
 std::optional<uid_t> user_for_loading(const FileTree& tree, const elf::LoaderSearch& search,
                                       const std::vector<const LibraryFile*>& libraries);
 
+/// The same for a library that uses the driver, and whose own search path leads to the files beside it.
+std::optional<uid_t> user_for_loading_with_neighbours(const FileTree& tree, const elf::LoaderSearch& search,
+                                                      const Libraries& drivers, const LibraryFile& library);
+
 }  // namespace cuwhy

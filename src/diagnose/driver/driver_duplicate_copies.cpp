@@ -48,11 +48,7 @@ Findings rule(const Machine& machine) {
         finding.evidence.push_back({Source::probe, "with both names loaded, the probe " + describe_ending(probe->run)});
     }
     finding.fix = {"copy or mount the driver with its symlinks kept (cp -a or rsync -a, not cp)"};
-    const std::string file = shell_quoted(versioned->real_path);
-    finding.workaround = {
-        "put a folder of links to one copy first:",
-        formatted(R"(  d=$(mktemp -d) && ln -s {} "$d/libcuda.so.1" && ln -s libcuda.so.1 "$d/libcuda.so")", file),
-        R"(  export LD_LIBRARY_PATH="$d${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}")"};
+    finding.workaround = {"put a folder of links to one copy first:", R"sh(  eval "$(cuwhy fix)")sh"};
     return {finding};
 }
 
@@ -90,8 +86,8 @@ constexpr Cause causes::driver_duplicate_copies{
         "`libcuda.so` and `libcuda.so.1` should be links to one file. When a script copies them, a process that opens "
         "both names loads two drivers, and the second cannot start.",
     .remedy =
-        "Copy the driver with `cp -a` or `rsync -a`. Until then, put a folder of links to one copy first on "
-        "`LD_LIBRARY_PATH`.",
+        "Copy the driver with `cp -a` or `rsync -a`. Until then, `cuwhy fix` puts a folder of links to one copy first "
+        "on `LD_LIBRARY_PATH`.",
     .quiet_when = "The names are hard links, a folder of links comes first, or the copies are WSL's own.",
     .on_machine = rule,
     .on_log = log_rule,

@@ -2,6 +2,7 @@
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/driver/library_judgement.hpp"
+#include "diagnose/packages/fit.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/cuda_abi.hpp"
 
@@ -57,6 +58,7 @@ constexpr Cause causes::driver_stub_loaded{
     .quiet_when = "The stubs are installed but off the path, or behind the real driver on it.",
     .explains = "driver-library-missing cuda-error-unexplained",
     .on_machine = rule,
+    .on_programs = stubs_on_own_paths,
     .usual_owner = Owner::user,
 };
 

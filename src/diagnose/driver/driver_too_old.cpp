@@ -5,6 +5,7 @@
 #include "diagnose/causes.hpp"
 #include "diagnose/driver/library_judgement.hpp"
 #include "diagnose/log/quotes.hpp"
+#include "diagnose/packages/fit.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/versions.hpp"
@@ -43,6 +44,8 @@ std::optional<Need> find_need(const Machine& machine) {
 
 Findings rule(const Machine& machine) {
     const auto supported = driver_cuda(machine);
+    // A named program's own runtime is what counts for it.
+    if (machine.programs && std::ranges::any_of(machine.programs->targets, &ProgramTarget::was_named)) return {};
     const auto need = find_need(machine);
     if (!driver_is_loaded(machine) || !supported || !need || nvidia::driver_can_run(*supported, need->cuda)) return {};
 
@@ -103,7 +106,9 @@ constexpr Cause causes::driver_too_old{
         "way.",
     .quiet_when =
         "Only the minor version is newer, an older runtime is on the path too, or a compat library fills the gap.",
+    .explains = "ptx-too-new",
     .on_machine = rule,
+    .on_programs = runtimes_too_new,
     .on_log = log_rule,
 };
 

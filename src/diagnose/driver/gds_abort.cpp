@@ -2,21 +2,21 @@
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/probe_runs.hpp"
+#include "facts/packages.hpp"
 #include "facts/queries.hpp"
 
 namespace cuwhy {
 namespace {
 
-Findings rule(const Machine& machine) {
-    const auto& probe = machine.probes.cufile;
+Findings judge(const Machine& machine, const std::optional<Probed<CufileReport>>& probe, const Package* opener) {
     // Over a broken driver, libcufile's end says nothing about libcufile.
     if (!probe || !cuda_starts(machine)) return {};
-    const bool hung =
-        probe->run.ending == Ending::hung && inconclusive_because(machine, probe_runs(machine).back()).empty();
+    const bool hung = probe->run.ending == Ending::hung &&
+                      inconclusive_because(machine, {"libcufile", &probe->run, &probe->report.library}).empty();
     if (!probe->run.crashed() && !hung) return {};
 
     Finding finding{
-        .severity = Severity::warning,
+        .severity = opener != nullptr ? Severity::error : Severity::warning,
         .confidence = Confidence::confirmed,
         .owner = Owner::vendor,
         .summary = formatted("{}libcufile (GPUDirect Storage) {} any process that opens it: cuCIM on import, KvikIO "
@@ -28,10 +28,34 @@ Findings rule(const Machine& machine) {
                                 describe_ending(probe->run))}},
         .fix = {"no fixed libcufile is known: try a newer one, and send NVIDIA the output of cuwhy --format markdown"},
         .workaround = {
-            "keep KvikIO and cuDF away from it:", "  export KVIKIO_COMPAT_MODE=ON LIBCUDF_CUFILE_POLICY=OFF",
+            "try the ways round it:", R"sh(  eval "$(cuwhy fix)")sh",
+            "or keep KvikIO and cuDF away from it:", "  export KVIKIO_COMPAT_MODE=ON LIBCUDF_CUFILE_POLICY=OFF",
             "cuCIM has no such switch, but runs without the library: remove libcufile from its environment"}};
     append(finding.evidence, last_output(probe->run));
+    if (opener != nullptr)
+        finding.evidence.push_back(
+            {Source::file, formatted("{} {} is installed, and opens it", opener->name, opener->version)});
     return {finding};
+}
+
+const Package* find_opener(const Machine& machine, const PythonEnvironment& environment) {
+    const bool kvikio_is_off = lowercase(machine.variables.get("KVIKIO_COMPAT_MODE")) == "on";
+    return find_first(environment.packages, [&](const Package& package) {
+        return opens_cufile(package.name) && (!kvikio_is_off || package.name.starts_with("cucim"));
+    });
+}
+
+Findings rule(const Machine& machine) {
+    Findings findings;
+    const Package* opener = nullptr;
+    for (std::size_t at = 0; machine.programs && at < machine.programs->targets.size(); ++at) {
+        const auto& python = machine.programs->targets[at].python;
+        if (python && python->cufile) append(findings, judge(machine, python->cufile, find_opener(machine, *python)));
+        // Without a probe of its own, an environment gets the library that the machine's probe opened.
+        if (python && !python->cufile && opener == nullptr) opener = find_opener(machine, *python);
+    }
+    if (findings.empty()) findings = judge(machine, machine.probes.cufile, opener);
+    return findings;
 }
 
 }  // namespace

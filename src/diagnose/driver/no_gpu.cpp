@@ -1,3 +1,4 @@
+#include "base/format.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/situation.hpp"
@@ -32,6 +33,11 @@ Findings rule(const Machine& machine) {
             "check its seating, its power cables and the firmware settings"};
     }
     finding.workaround = {"to check an image or an installation without a GPU:", "  cuwhy --ignore no-gpu"};
+    if (machine.programs && !machine.programs->targets.empty() && machine.programs->targets.front().was_named) {
+        finding.workaround = {"to judge it for the machine that it is to run on, name that one's GPU and driver:",
+                              formatted("  cuwhy check {} --arch sm_90 --driver 580",
+                                        shell_quoted(machine.programs->targets.front().path))};
+    }
     return {finding};
 }
 

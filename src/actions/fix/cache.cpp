@@ -1,0 +1,107 @@
+#include "actions/fix/cache.hpp"
+
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <cstdio>
+
+#include "base/file_tree.hpp"
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+
+namespace cuwhy {
+namespace {
+
+void remove_folder(const std::string& folder) {
+    for (const auto& name : list_folder(folder).value_or(Strings{})) unlink(join_path(folder, name).c_str());
+    rmdir(folder.c_str());
+}
+
+Result<> make_own_folder(const std::string& folder) {
+    if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) return system_failure(folder, errno);
+    struct stat status{};
+    if (stat(folder.c_str(), &status) != 0) return system_failure(folder, errno);
+    // Whoever can change it decides what the user's programs load.
+    if (status.st_uid != geteuid() || (status.st_mode & S_IWOTH) != 0)
+        return failure(folder + " is not yours alone; set XDG_CACHE_HOME to a folder that is");
+    return {};
+}
+
+bool has_contents(const std::string& folder, const FolderPlan& plan) {
+    const FileTree tree;
+    const auto has_link = [&](const auto& link) {
+        return tree.link_target(join_path(folder, link.first)) == link.second;
+    };
+    const auto has_file = [&](const auto& file) { return tree.read(join_path(folder, file.first)) == file.second; };
+    return tree.names(folder).size() == plan.links.size() + plan.files.size() &&
+           std::ranges::all_of(plan.links, has_link) && std::ranges::all_of(plan.files, has_file);
+}
+
+Result<> fill(const std::string& folder, const FolderPlan& plan) {
+    for (const auto& [name, target] : plan.links) {
+        if (symlink(target.c_str(), join_path(folder, name).c_str()) != 0) return system_failure(folder, errno);
+    }
+    for (const auto& [name, bytes] : plan.files) {
+        if (auto written = replace_file(join_path(folder, name), bytes); !written) return written;
+    }
+    return {};
+}
+
+}  // namespace
+
+RemedyCache::RemedyCache(const Variables& variables) : root_(variables.get("XDG_CACHE_HOME")) {
+    if (!root_.starts_with('/'))
+        root_ = variables.get("HOME").starts_with('/') ? join_path(variables.get("HOME"), ".cache") : "";
+}
+
+RemedyCache::~RemedyCache() {
+    std::ranges::for_each(made_, remove_folder);
+}
+
+Result<std::string> RemedyCache::provide(const FolderPlan& plan) {
+    if (root_.empty() || root_.find_first_of(":;$") != std::string::npos)
+        return failure("there is no cache folder that a search path can name; set XDG_CACHE_HOME");
+    const std::string ours = join_path(root_, "cuwhy");
+    if (mkdir(root_.c_str(), 0700) != 0 && errno != EEXIST) return system_failure(root_, errno);
+    if (const auto made = make_own_folder(ours); !made) return failure(made.error());
+    std::string contents;
+    for (const auto* entries : {&plan.links, &plan.files}) {
+        for (const auto& [name, value] : *entries) contents += formatted("{}\n{}\n", name, value);
+    }
+    const std::string folder = formatted("{}/{:016x}", ours, stable_hash(contents));
+    if (has_contents(folder, plan)) return folder;
+
+    // Many ranks may do this at once, so the folder appears whole or not at all.
+    std::string draft = folder + ".XXXXXX";
+    if (mkdtemp(draft.data()) == nullptr) return system_failure(ours, errno);
+    const auto filled = fill(draft, plan);
+    if (filled && !has_contents(folder, plan)) remove_folder(folder);
+    if (filled && rename(draft.c_str(), folder.c_str()) == 0) return made_.emplace_back(folder);
+    remove_folder(draft);
+    if (!filled) return failure(filled.error());
+    return has_contents(folder, plan) ? Result<std::string>(folder) : failure(folder + " holds something else");
+}
+
+Result<Variables> RemedyCache::apply(const Remedy& remedy, Variables variables) {
+    for (const auto& [name, value] : remedy.variables) {
+        variables.values.erase(name);
+        if (value) variables.values[name] = *value;
+    }
+    if (remedy.folder.empty()) return variables;
+    const auto folder = provide(remedy.folder);
+    if (!folder) return failure(folder.error());
+    std::string& value = variables.values[remedy.folder_variable];
+    if (remedy.folder_variable != "LD_LIBRARY_PATH") {
+        value = join_path(*folder, remedy.folder.files.begin()->first);
+    } else {
+        value = value.empty() ? *folder : *folder + ":" + value;
+    }
+    return variables;
+}
+
+void RemedyCache::keep(const Variables& variables) {
+    const std::string all = join(variables.assignments(), "\n");
+    std::erase_if(made_, [&](const std::string& folder) { return contains(all, folder); });
+}
+
+}  // namespace cuwhy

@@ -1,0 +1,136 @@
+#include "collect/programs/programs.hpp"
+
+#include "base/ranges.hpp"
+#include "base/spawn.hpp"
+#include "collect/library_file.hpp"
+#include "collect/probes/bodies.hpp"
+#include "collect/probes/plan.hpp"
+#include "collect/probes/probe_set.hpp"
+#include "collect/probes/trust.hpp"
+#include "collect/programs/python_imports.hpp"
+#include "collect/programs/toolkit.hpp"
+#include "facts/codec.hpp"
+#include "facts/packages.hpp"
+#include "facts/queries.hpp"
+
+namespace cuwhy {
+namespace {
+
+/// The Python that a script such as torchrun starts with; empty if it is no Python script.
+std::string interpreter_of(std::string_view head, const Variables& variables) {
+    // With a long or spaced path, pip writes a shell script whose second line starts Python.
+    const auto lines = split(head, '\n');
+    const bool is_wrapped = lines.size() > 1 && lines[1].starts_with("'''exec'");
+    for (auto word : words(is_wrapped ? lines[1] : lines[0].substr(2))) {
+        if (word.size() > 2 && contains("\"'", word.substr(0, 1))) word = word.substr(1, word.size() - 2);
+        if (is_python(word)) return find_command(word, variables.get("PATH")).value_or(std::string(word));
+    }
+    return "";
+}
+
+OwnLibraries neighbours_of(const Survey& survey, const std::string& path) {
+    const FileTree& tree = survey.images.tree();
+    const std::string real = tree.resolve(path).value_or(path);
+    const auto mark = real.rfind("-packages/");
+    const auto site =
+        mark == std::string::npos ? std::nullopt : site_of_folder(tree, real.substr(0, mark + 9), survey.variables);
+    return site ? own_libraries(tree, *site, find_distributions(tree, *site)) : OwnLibraries{};
+}
+
+Result<> survey_path(const Survey& survey, const std::string& path) {
+    const FileTree& tree = survey.images.tree();
+    const auto status = tree.status(path);
+    if (!status) return failure(status.error());
+    if (S_ISDIR(status->st_mode)) {
+        const auto site = site_of_folder(tree, path, survey.variables);
+        if (!site)
+            return failure(path +
+                           ": a folder, but no Python environment or unpacked wheel; name a program or library in it");
+        survey_python(survey, *site);
+        return {};
+    }
+    const auto head = tree.read(path, 1024);
+    if (!head) return failure(head.error());
+    if (head->starts_with("PK")) return failure(path + ": a zip file; if it is a wheel, unpack it and name the folder");
+    const bool is_script = head->starts_with("#!");
+    if (!is_script && !is_python(path)) return survey_binary(survey, path, neighbours_of(survey, path));
+    const std::string interpreter = is_script ? interpreter_of(*head, survey.variables) : path;
+    if (interpreter.empty())
+        return failure(path + ": a script; name the program or the Python environment that it starts");
+    survey_python(survey, site_of_interpreter(tree, interpreter, survey.variables));
+    return {};
+}
+
+}  // namespace
+
+Result<> collect_programs(Machine& machine, const Strings& paths, const std::string& root) {
+    const Variables variables = own_variables();
+    elf::Images images(root.empty() ? FileTree() : FileTree(FileTree().resolve(root).value_or(root)));
+    const FileTree& tree = images.tree();
+    const elf::LoaderSearch search(tree, variables);
+    const auto active = paths.empty() && root.empty() ? active_interpreter(tree, variables) : std::nullopt;
+    Programs& programs = machine.programs.emplace();
+
+    for (const auto& name : active ? Strings{*active} : paths) {
+        ProgramTarget target;
+        target.path =
+            tree.exists(name) || !root.empty() ? name : find_command(name, variables.get("PATH")).value_or(name);
+        target.was_named = !active;
+        const auto surveyed = survey_path({images, search, variables, target, machine.probes.skipped}, target.path);
+        if (!surveyed && !active) return surveyed;
+        if (active && (!target.python || target.python->packages.empty())) continue;
+        if (target.python) target.python->toolkit = find_toolkit(tree, variables);
+        programs.targets.push_back(std::move(target));
+    }
+    if (programs.targets.empty()) machine.programs.reset();
+    return {};
+}
+
+void probe_own_cufiles(Machine& machine, Deadline deadline) {
+    if (!machine.programs || machine.visit.passive || !machine.visit.root.empty() || !cuda_starts(machine)) return;
+    const FileTree tree;
+    const elf::LoaderSearch search(tree, own_variables());
+    for (auto& target : machine.programs->targets) {
+        if (!target.python || target.python->cufile_path.empty()) continue;
+        // One on LD_LIBRARY_PATH comes before the environment's own, and the machine's probe has opened it.
+        const LibraryFile* first = machine.libraries.cufile.winner();
+        const LibraryFile own = examine_library(tree, target.python->cufile_path, SearchRoute::package);
+        const auto& tried = machine.probes.cufile;
+        const bool is_overridden =
+            first != nullptr && (first->route == SearchRoute::library_path || first->route == SearchRoute::preload);
+        const bool was_tried =
+            tried && examine_library(tree, tried->report.library.path, own.route).identity == own.identity;
+        const bool is_opened = std::ranges::any_of(target.python->packages, opens_cufile, &Package::name);
+        // Nearly every PyTorch brings one that nothing opens, and the probe doubles a check's time.
+        if (is_overridden || was_tried || (!target.was_named && !is_opened)) continue;
+        if (auto why = cufile_refusal(machine); !why.empty()) {
+            machine.probes.skipped.push_back({own.path, std::move(why)});
+            continue;
+        }
+        ProbeSet probes;
+        const auto probe = probes.start<CufileReport>(
+            "libcufile", user_for_loading_with_neighbours(tree, search, machine.libraries, own),
+            [&](auto& reporter) { probe_cufile(reporter, own.path); });
+        probes.wait(deadline);
+        target.python->cufile = probe.result();
+        if (const std::string& error = target.python->cufile->report.library.error; !error.empty())
+            machine.probes.skipped.push_back({own.path, error});
+    }
+}
+
+Result<Machine> snapshot_with(const Variables& variables, const Strings& arguments) {
+    Strings command{"cuwhy", "snapshot", "--unmasked"};
+    append(command, arguments);
+    Strings environment = variables.assignments();
+    const auto child = Child::start([&](int /*messages*/) {
+        dup2(STDIN_FILENO, STDERR_FILENO);  // the loader's complaints would spoil the snapshot
+        execve("/proc/self/exe", c_strings(command).data(), c_strings(environment).data());
+    });
+    if (!child) return failure(child.error());
+    Child* const running = child->get();
+    running->keep_output(largest_snapshot);
+    Child::wait({&running, 1}, after_seconds(2 * CollectOptions{}.timeout_seconds), [] { return false; });
+    return read_snapshot(running->output());
+}
+
+}  // namespace cuwhy

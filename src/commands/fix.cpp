@@ -1,0 +1,105 @@
+#include "report/fix.hpp"
+
+#include <cerrno>
+#include <memory>
+
+#include "base/files.hpp"
+#include "base/program.hpp"
+#include "base/ranges.hpp"
+#include "base/spawn.hpp"
+#include "collect/programs/programs.hpp"
+#include "collect/trace/record_reader.hpp"
+#include "commands/shared.hpp"
+
+namespace cuwhy {
+namespace {
+
+struct FixOptions {
+    std::string path;
+    Strings command;
+    SettingsOptions settings;
+    OutputOptions output;
+};
+
+/// PATH, or else the command's own program, if that is of a kind that can be read.
+Result<Strings> paths_to_check(const FixOptions& options) {
+    if (options.path.empty() && options.command.empty()) return Strings{};
+    const Strings paths{options.path.empty() ? options.command.front() : options.path};
+    Machine scratch;
+    if (const auto read = collect_programs(scratch, paths, ""); !read)
+        return options.path.empty() ? Result<Strings>(Strings{}) : failure(read.error());
+    return paths;
+}
+
+/// An untested remedy is tested by this run, so cuwhy stays to say how it went.
+Result<int> run_as_test(const Strings& command, const Strings& environment) {
+    const auto program = Program::start(command, environment, [] {});
+    if (!program) return failure(program.error());
+    while (!(*program)->wait_status()) (*program)->wait(1);
+    const Exit exit = exit_of(*(*program)->wait_status());
+    complain(exit.failed() ? "the command failed, so that remedy is still untested"
+                           : "the command passed with that remedy");
+    if (exit.by_signal) die_of(exit.value);
+    return exit.value;
+}
+
+Result<int> run_command(Strings command, const FixResult& result) {
+    Strings environment = result.variables.assignments();
+    Result<int> outcome = 0;
+    if (result.has(Attempt::Outcome::untested)) {
+        outcome = run_as_test(command, environment);
+    } else {
+        execvpe(command[0].c_str(), c_strings(command).data(), c_strings(environment).data());
+        outcome = system_failure(command[0], errno);
+    }
+    if (outcome || outcome.error().system_code == 0) return outcome;
+    complain(outcome.error().message);
+    return exit_code_for_exec(outcome.error().system_code);
+}
+
+Result<int> run(const FixOptions& options) {
+    const auto settings = options.settings.load();
+    if (!settings) return failure(settings.error());
+    const auto paths = paths_to_check(options);
+    if (!paths) return failure(paths.error());
+    const Variables before = own_variables();
+    const auto result = [&] {
+        RemedyCache cache(before);
+        return search_for_fix(before, *paths, settings->policy, cache);
+    }();
+    if (!result) return failure(result.error());
+
+    // What is left beside a remedy that passed is another matter, which the program may never touch.
+    const bool has_remedy = result->has(Attempt::Outcome::passed) || result->has(Attempt::Outcome::untested);
+    const bool is_stuck = !result->left.empty() && !has_remedy;
+    const bool has_command = !options.command.empty();
+    const std::string reasons =
+        options.output.is("json") ? "" : fix_reasons(*result, Style::for_descriptor(STDERR_FILENO));
+    const std::string lines = options.output.is("json") ? fix_json(before, *result) : fix_shell_lines(before, *result);
+    std::ignore = write_all(STDERR_FILENO, reasons + (has_command ? lines : ""), "standard error");
+    if (has_command) return is_stuck ? exit_code::wrapper_failed : run_command(options.command, *result);
+    return options.output.write(lines).map([&] { return is_stuck ? exit_code::error_found : exit_code::no_error; });
+}
+
+}  // namespace
+
+Command fix_command() {
+    const auto options = std::make_shared<FixOptions>();
+    Command command{
+        .name = "fix",
+        .summary = "Try changes of environment, and give one that works",
+        .examples = {"eval \"$(cuwhy fix)\"", "cuwhy fix -- python train.py", "eval \"$(cuwhy fix ~/venv)\""},
+        .options = {{"path", "", "A program, library or Python environment that has to work too", &options->path}},
+        .run = [options]() -> Result<int> {
+            auto code = run(*options);
+            if (code || options->command.empty()) return code;
+            complain(code.error().message);
+            return exit_code::wrapper_failed;
+        },
+        .program = &options->command};
+    append(command.options, format_options(options->output));
+    append(command.options, settings_options(options->settings));
+    return command;
+}
+
+}  // namespace cuwhy

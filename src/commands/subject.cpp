@@ -1,0 +1,82 @@
+#include "commands/subject.hpp"
+
+#include "base/format.hpp"
+#include "base/ranges.hpp"
+#include "collect/programs/programs.hpp"
+#include "diagnose/packages/fit.hpp"
+#include "nvidia/gpu_code.hpp"
+#include "nvidia/versions.hpp"
+
+namespace cuwhy {
+namespace {
+
+Result<Machine> imagine_machine(const SubjectOptions& subject) {
+    OtherMachine other{{}, subject.driver};
+    for (const auto& list : subject.archs) {
+        for (const auto text : split(list, ',')) {
+            const auto arch = nvidia::parse_arch(text);
+            if (!arch) return failure(formatted("--arch: '{}' is not an architecture such as sm_90 or 8.6", text));
+            other.archs.push_back(*arch);
+        }
+    }
+    if (!subject.driver.empty() && !nvidia::is_driver_version(subject.driver) &&
+        !nvidia::is_driver_version(subject.driver + ".0"))
+        return failure(formatted("--driver: '{}' is not a driver version such as 535.104.05 or 535", subject.driver));
+    Machine machine;
+    machine.visit.passive = true;
+    auto& gaps = machine.probes.skipped;
+
+    if (other.driver.empty()) gaps.push_back({"CUDA versions", "no --driver was given"});
+    if (!other.driver.empty() && !nvidia::cuda_of_branch(parse_number(other.driver.substr(0, 3)).value_or(0)))
+        gaps.push_back({"CUDA versions", formatted("driver {} is not one that this cuwhy knows", other.driver)});
+    machine.programs = Programs{{}, std::move(other)};
+    return machine;
+}
+
+}  // namespace
+
+Option paths_option(SubjectOptions& subject) {
+    return {"paths", "", "Programs, libraries or Python environments that are to run; by default the active Python",
+            &subject.paths};
+}
+
+std::vector<Option> subject_options(SubjectOptions& subject) {
+    auto options = collect_options(subject.collect);
+    append(
+        options,
+        {paths_option(subject),
+         {"--from", "SNAPSHOT", "Judge a snapshot instead of this machine (- for standard input)", &subject.snapshot},
+         {"--arch", "sm_NN", "Judge the programs for such a GPU instead of this machine's; may be repeated",
+          &subject.archs},
+         {"--driver", "VERSION", "Judge the programs for this driver instead of this machine's", &subject.driver}});
+    return options;
+}
+
+Result<Machine> examine(const SubjectOptions& subject) {
+    const Deadline deadline = after_seconds(subject.collect.timeout_seconds);
+    const bool is_imagined = !subject.archs.empty() || !subject.driver.empty();
+    const bool is_replay = !subject.snapshot.empty();
+    if (is_replay && (!subject.collect.root.empty() || subject.collect.passive || is_imagined))
+        return failure(
+            "--from replays what was collected, so --root, --passive, --arch and --driver cannot go with it");
+    if (is_replay && subject.paths.empty()) return load_snapshot(subject.snapshot);
+
+    // First, so that a wrong path costs no probe.
+    Machine local;
+    if (const auto read = collect_programs(local, subject.paths, subject.collect.root); !read)
+        return failure(read.error());
+    if (is_imagined && !local.programs)
+        return failure("--arch and --driver need a program or a Python environment to judge");
+    auto machine = is_imagined ? imagine_machine(subject)
+                   : is_replay ? load_snapshot(subject.snapshot)
+                               : collect_machine(subject.collect);
+    if (!machine || !local.programs) return machine;
+    (machine->programs ? *machine->programs : machine->programs.emplace()).targets = std::move(local.programs->targets);
+    append(machine->probes.skipped, std::move(local.probes.skipped));
+    if (!is_replay) probe_own_cufiles(*machine, deadline);
+    if ((is_imagined || !subject.paths.empty()) && gpu_archs(*machine).empty())
+        machine->probes.skipped.push_back({"GPU code", "no GPU is known to judge it for; name one with --arch"});
+    return machine;
+}
+
+}  // namespace cuwhy

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "diagnose/finding.hpp"
+#include "facts/machine.hpp"
+
+namespace cuwhy {
+
+/// The best first.
+enum class CodeFit : std::uint8_t { native, after_jit, partly, ptx_too_new, none };
+
+/// How one program, or one package at its best, suits one GPU.
+struct CodeVerdict {
+    const ProgramTarget* target;
+    const ProgramFile* file;
+    int arch;
+    CodeFit fit;
+    unsigned units = 0;  ///< that the fit is about
+    unsigned of_units = 0;
+    std::uint64_t ptx_bytes = 0;
+    int ptx_version = 0;
+
+    [[nodiscard]] std::string subject() const;
+};
+
+std::vector<CodeVerdict> judge_code(const Machine& machine);
+/// The file, and the GPUs that it has code for.
+std::vector<Evidence> code_evidence(const CodeVerdict& verdict);
+/// A build with machine code for that GPU.
+Strings rebuild_steps(const Machine& machine, const CodeVerdict& verdict);
+
+}  // namespace cuwhy

@@ -1,0 +1,146 @@
+"""`cuwhy check` on small stand-ins for real Python environments."""
+
+import os
+
+import pytest
+from support.binaries import Environment, build, fatbin
+from support.node import RELEASE
+from support.outcome import cuwhy
+
+
+@pytest.fixture
+def env(tmp_path):
+    return Environment(tmp_path / "venv")
+
+
+def check(path, arch="sm_90", driver=RELEASE, **variables):
+    variables = {"PATH": os.defpath, "CUDA_HOME": "/no/toolkit", **variables}
+    return cuwhy("check", "--json", getattr(path, "prefix", path), "--arch", arch, "--driver", driver, env=variables)
+
+
+def test_each_way_to_name_it(env):
+    env.torch()
+    (env.prefix / "bin" / "torchrun").write_text(f"#!{env.python}\n")
+    for path in [env, env.python, env.prefix / "bin" / "torchrun", env.site]:
+        check(path).quiet()
+        check(path, arch="sm_120").only("arch-unsupported", saying="torch 2.5.1 has no code for sm_120")
+
+
+def test_the_active_one_is_part_of_a_plain_check(node):
+    node.healthy()
+    Environment(node.path("/opt/venv")).torch(code=fatbin("sm_100"))
+    node.check().quiet()
+    for variables in [{"VIRTUAL_ENV": "/opt/venv"}, {"PATH": "/opt/venv/bin"}]:
+        node.check(**variables).only("arch-unsupported")
+
+
+@pytest.mark.parametrize(
+    ("arch", "driver", "command"),
+    [("sm_90", "535", "'torch>=2.8,<2.11'"), ("sm_70", "535", "torch==2.7.1"), ("sm_80", "470", "torch==2.0.1")],
+)
+def test_too_new_and_the_build_that_suits(env, arch, driver, command):
+    env.torch(cuda="13.0", code=fatbin(arch))
+    check(env, arch, driver).only("driver-too-old", saying=f"{env.python} -m pip install --force-reinstall {command}")
+
+
+class TestLibraries:
+    def test_an_old_nvjitlink_first(self, env, tmp_path):
+        old = build(tmp_path / "old" / "libnvJitLink.so.12")
+        check(env.torch(), LD_LIBRARY_PATH=str(old.parent)).only(
+            "library-version-conflict",
+            saying=["libcusparse.so.12 -> libnvJitLink.so.12", "__nvJitLink_12_4", "12.4.127, would do"],
+        )
+        env.write("torch/__init__.py", 'open("/proc/self/maps")\n_preload_cuda_deps()')
+        check(env, LD_LIBRARY_PATH=str(old.parent)).quiet()
+
+    @pytest.mark.parametrize(("version", "expected"), [("9.1.0", ["library-version-conflict"]), ("9.12.0", [])])
+    def test_another_cudnn_first(self, env, tmp_path, version, expected):
+        other = build(tmp_path / "old" / f"libcudnn.so.{version}", soname="libcudnn.so.9")
+        (other.parent / "libcudnn.so.9").symlink_to(other.name)
+        assert check(env.torch(), LD_LIBRARY_PATH=str(other.parent)).problems == expected
+
+    def test_a_needed_library_and_an_optional_one(self, env, tmp_path):
+        folder = env.site / "onnxruntime" / "capi"
+        plugin = build(folder / "libonnxruntime_providers_tensorrt.so", needs=[build(tmp_path / "libnvinfer.so.10")])
+        provider = build(folder / "libonnxruntime_providers_cuda.so", needs=[build(tmp_path / "libcublas.so.12")])
+        check(env.install("onnxruntime-gpu", "1.20.0", plugin, provider)).only(
+            "library-missing", saying="install nvidia-cublas-cu12"
+        )
+        check(env.site).quiet()
+        env.nvidia("cublas", "12.4.5", "libcublas.so.12")
+        check(env).quiet()
+
+    def test_tensorflow_without_the_libraries_that_it_opens(self, env):
+        env.write(
+            "tensorflow/python/platform/build_info.py",
+            "OrderedDict([('cuda_version', '12.5.1'), ('is_cuda_build', True)])",
+        )
+        env.install("tensorflow", "2.18.0", build(env.site / "tensorflow" / "libtensorflow_framework.so.2"))
+        check(env).only("library-missing", saying="'tensorflow[and-cuda]==2.18.0'")
+
+
+class TestPackages:
+    def test_cpu_only(self, env, tmp_path):
+        check(env.torch(cuda=None)).only("cpu-only-build", saying="--upgrade torch")
+        jax = Environment(tmp_path / "jax").install("jaxlib", "0.6.0")
+        check(jax, driver="550").only("cpu-only-build", saying="'jax[cuda12]'")
+        check(jax.install("jax-cuda12-plugin", "0.6.0")).quiet()
+
+    def test_a_second_framework_for_the_cpu_is_a_note(self, env):
+        check(env.torch().install("onnxruntime", "1.20.0").install("tensorflow-cpu", "2.18.0")).quiet(
+            ["cpu-only-build"] * 2
+        )
+
+    def test_conda(self, env):
+        (env.prefix / "conda-meta").mkdir()
+        (env.prefix / "conda-meta" / "pytorch-2.5.1-cpu_mkl_py312_h1.json").touch()
+        check(env.torch(cuda=None)).only("cpu-only-build", saying="pytorch-gpu 'cuda-version=13'")
+
+    @pytest.mark.parametrize("pair", [("cupy-cuda11x", "cupy-cuda12x"), ("onnxruntime", "onnxruntime-gpu")])
+    def test_two_that_share_a_folder(self, env, pair):
+        check(env.install(pair[0], "1.0").install(pair[1], "1.0")).only(
+            "library-version-conflict", saying=["uninstall -y " + " ".join(pair), f"install '{pair[1]}==1.0'"]
+        )
+
+    def test_mixed_majors(self, env):
+        check(env.torch().install("cupy-cuda11x", "13.3.0")).only("library-version-conflict", "warning")
+        check(env.install("torchvision", "0.20.1+cu118")).only(
+            "library-version-conflict", saying="torchvision and PyTorch"
+        )
+
+    def test_cuda_13_has_dropped_the_gpu(self, env):
+        check(env.install("cupy-cuda13x", "14.0.0"), arch="sm_70").only("arch-unsupported", saying="cupy-cuda12x")
+
+    def test_an_extension_for_another_pytorch(self, env):
+        env.torch()
+        fitting = build(env.site / "ext" / "new.so", "void use() { _ZN3c105ErrorC1Ev(); }", needs=[env.c10])
+        stale = build(env.site / "ext" / "old.so", "void use() { _ZN3c105ErrorC2Ei(); }", needs=[env.c10])
+        check(env.install("flash-attn", "2.6.0", stale, fitting)).quiet()
+        check(env.install("flash-attn", "2.6.0", stale)).only("extension-abi-mismatch", saying="_ZN3c105ErrorC2Ei")
+        check(env.install("flash-attn", "2.6.0", fitting, requires=["torch (==2.4.0)"])).only(
+            "extension-abi-mismatch", "warning", "PyTorch 2.4.0"
+        )
+
+    @pytest.mark.parametrize(("release", "expected"), [("11.8", ["toolkit-mismatch"]), ("12.9", [])])
+    def test_nvcc(self, env, tmp_path, release, expected):
+        (tmp_path / "bin").mkdir()
+        (tmp_path / "bin" / "nvcc").write_text(f"Cuda compilation tools, release {release}, V{release}.1")
+        assert check(env.torch(), CUDA_HOME=str(tmp_path)).problems == expected
+
+    def test_numba_needs_a_compiler(self, env):
+        check(env.install("numba-cuda", "0.20.0")).only("toolkit-missing", "warning")
+        env.nvidia("cuda-nvcc", "12.9.86", "libnvvm.so")
+        check(env).quiet()
+
+
+def test_its_own_libcufile(node):
+    node.healthy().fault("cuFileDriverOpen", "abort")
+    env = Environment(node.path("/opt/venv"))
+    node.library("/opt/venv/lib/python3.12/site-packages/nvidia/cufile/lib/libcufile.so.0", "cufile")
+    env.install("nvidia-cufile-cu12", "1.9.1", env.site / "nvidia/cufile/lib/libcufile.so.0")
+    node.cuwhy("check", "--json", "--passive", "/opt/venv").quiet()
+    assert not node.path("/sim/state/cufile-opened").exists()
+    node.cuwhy("check", "--json", "/opt/venv").only("gds-abort", "warning")
+    env.install("cucim-cu12", "24.10")
+    node.cuwhy("check", "--json", "/opt/venv").only("gds-abort", saying="cucim-cu12 24.10 is installed")
+    node.check(VIRTUAL_ENV="/opt/venv").only("gds-abort")
