@@ -11,12 +11,14 @@
 #include <cstring>
 
 #include "base/file_tree.hpp"
+#include "base/ranges.hpp"
 #include "base/spawn.hpp"
 
 namespace cuwhy {
 namespace {
 
-constexpr std::array relayed{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU, SIGURG, SIGWINCH};
+constexpr std::array relayed{SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1, SIGUSR2,
+                             SIGALRM, SIGXCPU, SIGURG,  SIGWINCH, SIGPWR,  SIGABRT};
 
 int take_signal(const sigset_t& signals, double seconds, siginfo_t* sender = nullptr) {
     constexpr double nanoseconds = 1e9;
@@ -33,10 +35,12 @@ sigset_t only(int signal) {
 }
 
 /// The other end of a pipe must notice when the program closes it.
-void let_go_of(std::initializer_list<int> streams) {
+void let_go_of_inherited(const std::vector<int>& kept) {
     const Descriptor nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
-    for (const int stream : streams) {
-        if (nothing && fcntl(stream, F_GETFD) == 0) dup2(nothing.get(), stream);
+    for (const auto& name : list_folder("/proc/self/fd").value_or(Strings{})) {
+        // Our own are all close-on-exec.
+        const int descriptor = parse_number(name).value_or(-1);
+        if (nothing && !holds(kept, descriptor) && fcntl(descriptor, F_GETFD) == 0) dup2(nothing.get(), descriptor);
     }
 }
 
@@ -47,7 +51,7 @@ void let_go_of(std::initializer_list<int> streams) {
     sigset_t all{};
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, nullptr);
-    let_go_of({STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO});
+    let_go_of_inherited({});
     // Under our name, `pkill cuwhy` would reach it too.
     prctl(PR_SET_NAME, "signal-witness");
     std::memset(program_invocation_name, 0, FileTree().read("/proc/self/cmdline").value_or("").size());
@@ -70,6 +74,7 @@ Result<std::array<Descriptor, 2>> make_line() {
 
 Program::Program() : watched_(only(SIGCHLD)), earlier_child_handler_(std::signal(SIGCHLD, SIG_DFL)) {
     for (const int signal : relayed) sigaddset(&watched_, signal);
+    for (int signal = SIGRTMIN; signal <= SIGRTMAX; ++signal) sigaddset(&watched_, signal);
     sigprocmask(SIG_BLOCK, &watched_, &earlier_mask_);
 }
 
@@ -89,7 +94,7 @@ Result<std::unique_ptr<Program>> Program::start(Strings command, Strings environ
     const auto started =
         program->start_witness(clean_up).and_then([&] { return program->execute(command, environment); });
     if (!started) return failure(started.error());
-    let_go_of({STDIN_FILENO});
+
     std::signal(SIGPIPE, SIG_IGN);
     return program;
 }
@@ -135,6 +140,10 @@ bool Program::witness_got(int signal) const {
     pollfd answer{witness_line_.get(), POLLIN, 0};
     return send(answer.fd, &byte, 1, MSG_NOSIGNAL) == 1 && poll(&answer, 1, patience_ms) == 1 &&
            read(answer.fd, &byte, 1) == 1 && byte == 1;
+}
+
+void Program::leave_streams() {
+    let_go_of_inherited({STDERR_FILENO});
 }
 
 int Program::wait(double seconds) {

@@ -27,6 +27,8 @@ public:
     Program& operator=(Program&&) = delete;
     ~Program();
 
+    /// Gives up every descriptor that the program inherited too, but for standard error.
+    static void leave_streams();
     /// Returns when it has ended, the time is up or a signal has come; that signal, which it has got too, or 0.
     int wait(double seconds);
     [[nodiscard]] pid_t pid() const { return pid_; }

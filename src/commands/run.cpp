@@ -7,6 +7,7 @@
 #include "base/format.hpp"
 #include "base/program.hpp"
 #include "base/ranges.hpp"
+#include "collect/programs/programs.hpp"
 #include "collect/surroundings.hpp"
 #include "collect/trace/record_reader.hpp"
 #include "collect/trace/untraced.hpp"
@@ -105,11 +106,13 @@ Result<> trace_program(const Reporter& reporter, const Variables& variables, Tra
     trace.caches_off = (*folder)->caches_off();
     const auto program = Program::start(trace.command, (*folder)->environment(variables), [&] { (*folder)->remove(); });
     if (!program) return failure(program.error());
+    if (!reporter.file.starts_with("/dev/")) Program::leave_streams();
 
     Watcher watcher(**folder);
     follow(**program, watcher, reporter, trace);
     trace.exit = exit_of(*(*program)->wait_status());
     watcher.read_into(trace, (*program)->pid());
+    std::erase_if(trace.caches_off, [&](const std::string& name) { return holds(trace.totals.caches_on, name); });
     trace.untraced = find_untraced(*(*folder)->session(), trace, (*program)->pid(), variables);
     (*folder)->remove();
     return {};
@@ -122,7 +125,7 @@ std::optional<Machine> check_machine(const Trace& trace, Variables variables) {
         for (const char* name : tracer::recorded_variables) variables.values.erase(name);
         variables.values.insert(process->variables.values.begin(), process->variables.values.end());
     }
-    auto machine = collect_machine_with(variables, wanted->passive);
+    auto machine = snapshot_with(variables, wanted->passive ? Strings{"--passive"} : Strings{});
     return machine ? std::optional(std::move(*machine)) : std::nullopt;
 }
 

@@ -73,6 +73,7 @@ struct Incident {
     Stack used;
     Strings driver_words;
     bool launched_afterwards = false;
+    bool was_retried = false;  ///< the same call succeeded next
     std::optional<TracedObject> object;
     std::vector<TracedCall> suspects;
     std::size_t suspects_unlisted = 0;
@@ -109,9 +110,9 @@ struct TracedProcess {
     bool made_context = false;
     bool has_worked = false;
     std::optional<Stack> forked_after_start;
-    std::vector<Incident> incidents;  ///< without those that a retry made good
-    std::optional<Incident> gamble;   ///< a call on an ended object that has not returned
-    std::vector<TracedCall> inside;   ///< the calls that its threads are in, or were at its end
+    std::vector<Incident> incidents;
+    std::optional<Incident> gamble;  ///< a call on an ended object that has not returned
+    std::vector<TracedCall> inside;  ///< the calls that its threads are in, or were at its end
     std::string last_call;
     std::string last_kernel;
     double seconds_still = 0;  ///< since it last began a call other than a poll
@@ -130,6 +131,10 @@ struct TraceTotals {
     std::map<std::string, std::uint64_t> unguarded;  ///< by reason
     std::map<std::string, std::string> frameworks;   ///< those in use, with the setting that switches their cache off
     std::uint64_t records_lost = 0;
+    Strings caches_on;  ///< frameworks that some process ran without that setting
+    std::uint64_t padded_exports = 0;
+    std::uint64_t padded_imports = 0;
+    std::uint64_t bypassed = 0;  ///< processes that may have reached the driver past the tracer
     std::uint64_t incidents_lost = 0;
 };
 

@@ -50,6 +50,7 @@ enum class Effect : std::uint8_t {
     poll,
     begin_capture,
     end_capture,
+    share_memory,
     storage,  ///< libcufile's, which calls the driver in turn
 };
 

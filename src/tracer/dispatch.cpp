@@ -55,6 +55,7 @@ bool look_up_objects(Invocation& call) {
 void start_driver(Invocation& call) {
     if (call.process.record->driver_started != 0) return void(call.run());
     note_loaded_libraries();
+    if (const std::unique_lock lock(call.process.mutex); lock) call.process.note_surroundings();
     if (!call.run()) return;
     const char* blocking = std::getenv("CUDA_LAUNCH_BLOCKING");
     call.process.launches_block = blocking != nullptr && *blocking == '1';
@@ -95,16 +96,11 @@ void carry_out(Invocation& call) {
             if (call.run()) call.process.record->driver_version = call.output<std::int32_t>();
             return;
         case Effect::begin_capture:
-            ++call.process.captures;
-            if (!call.run()) --call.process.captures;
-            return;
-        case Effect::end_capture: {
-            // A spoilt capture ends with an error, and an error can also leave it going.
-            const bool was_captured = call.is_captured();
-            call.run();
-            if (was_captured && !call.is_captured()) --call.process.captures;
-            return;
-        }
+        case Effect::end_capture:
+            return change_capture(call);
+        case Effect::share_memory:
+            call.process.contexts_meet = true;
+            return void(call.run());
         default:
             if (changes_lifetimes(call.call.effect)) return change_lifetimes(call);
             call.process.guard != nullptr ? call.process.guard->carry_out(call) : void(call.run());

@@ -3,6 +3,7 @@
 // dlsym and dlopen look at their return address to decide what RTLD_NEXT, RUNPATH and $ORIGIN mean, so both must end
 // in a jump to the real one. The build always optimises this file, and the tests check the outcome.
 #include <dlfcn.h>
+#include <sys/auxv.h>
 
 #include "tracer/hooks.hpp"
 #include "tracer/libraries.hpp"
@@ -14,13 +15,19 @@ namespace {
 __attribute__((noinline)) void* find_traced(void* handle, const char* symbol, const void* caller, bool* is_absent) {
     const auto named = find_call(symbol);
     if (!named) return nullptr;
-    void* found = handle == RTLD_NEXT ? nullptr : real_dlsym()(handle, symbol);
+    // Only the program itself comes before us, so for anyone else the next definition is not ours.
+    const bool skips_us =
+        handle == RTLD_NEXT && file_at(caller).path != file_at(reinterpret_cast<void*>(getauxval(AT_PHDR))).path;
+    if (skips_us) return nullptr;
+    void* found = handle == RTLD_NEXT ? find_behind_us(symbol, caller) : real_dlsym()(handle, symbol);
+    *is_absent = handle == RTLD_NEXT && found == nullptr;
+    void* substitute = handle != RTLD_NEXT && next_dlsym() != real_dlsym() ? next_dlsym()(handle, symbol) : nullptr;
     if (is_ours(found)) {
         found = find_behind_us(symbol, caller);
         *is_absent = found == nullptr;
     }
     if (found == nullptr) return nullptr;
-    found = wrapped(found, *named);
+    found = wrapped(substitute != nullptr && !is_ours(substitute) ? substitute : found, found, *named);
     dlerror();
     return found;
 }
@@ -49,12 +56,17 @@ using namespace cuwhy::tracer;
 void* dlsym(void* handle, const char* symbol) noexcept {
     const auto [function, where] = answer(handle, symbol, __builtin_return_address(0));
     if (function != nullptr) return function;
-    return real_dlsym()(where, symbol);
+    return next_dlsym()(where, symbol);
 }
 
 void* dlopen(const char* file, int flags) noexcept {
-    if (file != nullptr && (flags & RTLD_NOLOAD) == 0) note_wanted_library(file);
-    return real_dlopen()(file, flags);
+    if (file != nullptr && (flags & RTLD_NOLOAD) == 0) note_wanted_library(file, flags);
+    return next_dlopen()(file, flags);
+}
+
+/// AddressSanitizer would otherwise end a program in which its runtime is not the first library.
+const char* __asan_default_options() {
+    return "verify_asan_link_order=0";
 }
 
 #define EXPORT(symbol)                                                                                               \

@@ -56,13 +56,19 @@ void describe(Event& event, const Invocation& call, const Blame& blame, const Pl
     write_place(event.ended, blame.object->ended);
 }
 
-/// Equal for the failures that are told once, with a count.
-std::uint64_t key_of(const Invocation& call, const Blame& blame, const Place& place) {
+/// Equal for the failures that are told once, with a count. The lock is held.
+std::uint64_t key_of(const Invocation& call, Word context, const Place& place) {
     const auto code = static_cast<std::uint64_t>(call.code);
-    if (is_sticky(call.code)) return code;
-    const std::uint64_t kernel = call.call.launches() && call.kernel ? std::hash<std::string>()(call.kernel->name) : 0;
-    const auto where = reinterpret_cast<std::uint64_t>((blame.object != nullptr ? blame.object->ended : place).get());
-    return code ^ (std::uint64_t{call.hook.call} << 12U) ^ ((where != 0 ? where : kernel) << 24U);
+    if (is_sticky(call.code)) return code ^ (context << 12U) ^ (call.process.contexts_ended << 52U);
+    // Each place counts apart, so that a harmless failure hides no later one, until that would fill the record.
+    const auto& events = call.process.record->events;
+    const auto in_use = std::ranges::count_if(events, [](const Event& event) { return event.count != event.retried; });
+    const Place& where = [&]() -> const Place& {
+        const Object* object = find_blame(call, context).object;
+        return object != nullptr && object->ended ? object->ended : place;
+    }();
+    const bool is_apart = 2 * static_cast<std::size_t>(in_use) < events.size() && where;
+    return code ^ (std::uint64_t{call.hook.call} << 12U) ^ (is_apart ? std::hash<std::string>()(*where) << 24U : 0);
 }
 
 void add_driver_log(Event& event, const Driver& driver) {
@@ -80,8 +86,9 @@ void add_memory_state(Event& event, const Invocation& call, Word context) {
     if (call.driver.get_device(&device) != cu::success) device = static_cast<int>(call.role('i'));
     call.driver.get_uuid(event.gpu.data(), device);
     call.driver.get_memory_left(&event.memory_free, &event.memory_total);
+    event.memory_own = call.process.guard != nullptr ? call.process.guard->pooled_bytes(context) : 0;
     const std::lock_guard lock(call.process.mutex);
-    event.memory_own = call.process.objects.bytes_held(context);
+    event.memory_own += call.process.objects.bytes_held(context);
     for (const auto& [handle, bytes] : call.process.physical_memory) event.memory_own += bytes;
 }
 
@@ -101,10 +108,9 @@ void add_suspects(Event& event, const Invocation& call, Word context) {
     write_suspects(event, suspects);
 }
 
-std::unique_ptr<Event> examine(const Invocation& call, Word context) {
+std::unique_ptr<Event> examine(const Invocation& call, Word context, const Place& place) {
     auto event = std::make_unique<Event>();
     add_driver_log(*event, call.driver);
-    const Place place = call.process.places.here();
     {
         const std::lock_guard lock(call.process.mutex);
         describe(*event, call, find_blame(call, context), place);
@@ -124,9 +130,18 @@ bool may_be_retried(const Invocation& call, const Event& event) {
            call.code == cu::context_destroyed;
 }
 
+/// Of the handles and sizes, since only those are known to fill their words.
+std::uint64_t hash_arguments(const Invocation& call) {
+    std::uint64_t hash = call.bytes;
+    call.each_object([&](ObjectKind /*kind*/, Word handle) { hash = (hash * 31) + handle; });
+    return hash;
+}
+
 bool is_another_attempt(const Invocation& call) {
     const Attempts& attempts = this_thread.attempts;
-    return attempts.event != nullptr && attempts.call == call.hook.call && call.bytes >= attempts.bytes / 2;
+    if (attempts.event == nullptr || attempts.call != call.hook.call) return false;
+    return attempts.event->code == cu::out_of_memory ? call.bytes >= attempts.bytes / 2
+                                                     : hash_arguments(call) == attempts.arguments;
 }
 
 }  // namespace
@@ -155,22 +170,24 @@ void settle_gamble(const Invocation& call) {
 void note_failure(const Invocation& call) {
     Process& process = call.process;
     const Word context = call.driver.current_context();
-    // One library's harmless search for kernels must not hide another's lack of them.
-    const Place place = call.code == cu::no_code_for_gpu ? process.places.here() : nullptr;
+    const Place place = process.places.here();
     std::unique_lock lock(process.mutex);
-    const std::uint64_t key = key_of(call, find_blame(call, context), place);
+    const std::uint64_t key = key_of(call, context, place);
     Event* entry = process.repeat_event(key);
     if (entry == nullptr) {
         lock.unlock();
-        const auto event = examine(call, context);
+        const auto event = examine(call, context, place);
         lock.lock();
         entry = process.repeat_event(key);
         if (entry == nullptr) entry = process.add_event(key, *event);
     }
     if (entry == nullptr || !may_be_retried(call, *entry)) return;
     Attempts& attempts = this_thread.attempts;
-    const std::uint64_t earlier = is_another_attempt(call) && attempts.event == entry ? attempts.count : 0;
-    attempts = {entry, call.hook.call, call.bytes, earlier + 1};
+    const bool continues = is_another_attempt(call);
+    // A further attempt from another place answers for the earlier ones.
+    if (continues && attempts.event != entry) attempts.event->retried += attempts.count;
+    attempts = {entry, call.hook.call, call.bytes, hash_arguments(call),
+                (continues && attempts.event == entry ? attempts.count : 0) + 1};
 }
 
 void note_retry(const Invocation& call) {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdarg>
 #include <cstring>
 
 #include "tracer/loader.hpp"
@@ -28,6 +29,7 @@ Function* next_of(Function& /*type*/, const char* name) {
 struct Libc {
     decltype(&::execve) exec = next_of(::execve, "execve");
     decltype(&::execvpe) search_and_exec = next_of(::execvpe, "execvpe");
+    decltype(&::fexecve) exec_open_file = next_of(::fexecve, "fexecve");
     decltype(&::posix_spawn) spawn = next_of(::posix_spawn, "posix_spawn");
     decltype(&::posix_spawnp) search_and_spawn = next_of(::posix_spawnp, "posix_spawnp");
     decltype(&::wait4) wait = next_of(::wait4, "wait4");
@@ -107,6 +109,20 @@ int replace_program(decltype(&::execve) exec, const char* program, Words argumen
     return result;
 }
 
+/// For the forms that take their arguments one by one. With `has_environment`, that follows the null at their end.
+int replace_from_list(decltype(&::execve) exec, const char* program, const char* first, va_list rest,
+                      bool has_environment) {
+    va_list ahead;
+    va_copy(ahead, rest);
+    std::size_t count = 1;
+    for (const char* word = first; word != nullptr; word = va_arg(ahead, const char*)) ++count;
+    va_end(ahead);
+    auto** arguments = static_cast<char**>(alloca(count * sizeof(char*)));
+    arguments[0] = const_cast<char*>(first);
+    for (std::size_t at = 1; at < count; ++at) arguments[at] = va_arg(rest, char*);
+    return replace_program(exec, program, arguments, has_environment ? va_arg(rest, Words) : environ);
+}
+
 template <typename Function>
 int spawn_program(pid_t* result, const char* program, Words environment, Function spawn) {
     pid_t pid = 0;
@@ -164,6 +180,22 @@ int execvpe(const char* name, Words arguments, Words environment) noexcept {
 
 int execvp(const char* name, Words arguments) noexcept {
     return replace_program(libc().search_and_exec, name, arguments, environ);
+}
+
+#define EXEC_LIST(name, exec, has_environment)                                                    \
+    int name(const char* program, const char* first, ...) noexcept {                              \
+        va_list rest;                                                                             \
+        va_start(rest, first);                                                                    \
+        const int result = replace_from_list(libc().exec, program, first, rest, has_environment); \
+        va_end(rest);                                                                             \
+        return result;                                                                            \
+    }
+EXEC_LIST(execl, exec, false)
+EXEC_LIST(execle, exec, true)
+EXEC_LIST(execlp, search_and_exec, false)
+
+int fexecve(int file, Words arguments, Words environment) noexcept {
+    return with_tracer(environment, [&](Words changed) { return libc().exec_open_file(file, arguments, changed); });
 }
 
 int posix_spawn(pid_t* result, const char* path, const posix_spawn_file_actions_t* actions,

@@ -105,8 +105,8 @@ std::optional<Named> find_call(std::string_view symbol) {
     return std::nullopt;
 }
 
-void* wrapped(void* real, Named named) {
-    const Driver* driver = meet_driver(real);
+void* wrapped(void* real, const void* drivers_own, Named named) {
+    const Driver* driver = meet_driver(drivers_own);
     if (driver == nullptr && calls[named.call].effect != Effect::storage) return real;
     return thunk_for({real, driver, named.call, named.per_thread});
 }

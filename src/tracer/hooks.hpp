@@ -14,8 +14,9 @@ struct Named {
 };
 std::optional<Named> find_call(std::string_view symbol);
 
-/// A function to hand to the program in place of `real`; `real` itself if it is not the driver's.
-void* wrapped(void* real, Named named);
+/// A function to hand to the program in place of `real`, which is `drivers_own` unless another library has stepped in.
+/// If that is not a driver's at all, `real` itself.
+void* wrapped(void* real, const void* drivers_own, Named named);
 
 /// For our exported function of this name: calls what the loader would have bound `caller` to, were we not there.
 Word call_linked(std::atomic<const Hook*>& cache, const char* symbol, const void* caller, const Arguments& arguments);

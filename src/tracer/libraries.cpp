@@ -1,6 +1,8 @@
 #include "tracer/libraries.hpp"
 
+#include <dlfcn.h>
 #include <link.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <vector>
@@ -14,6 +16,9 @@ namespace {
 
 /// What this thread last gave to dlopen. Our wrapper cannot see the result, so the next look at the loaded files does.
 constinit thread_local Text<256> last_opened __attribute__((tls_model("initial-exec"))){};
+
+pid_t first_pid;
+std::atomic<bool> has_bound_deeply;
 
 bool is_of_interest(std::string_view path) {
     const std::string_view name = base_name(path);
@@ -67,11 +72,13 @@ void unnoticed(Function function) noexcept {
 }
 
 __attribute__((constructor)) void at_start() {
+    first_pid = getpid();
     note_loaded_libraries();
 }
 
 __attribute__((destructor)) void at_exit() {
-    note_loaded_libraries();
+    // In a forked child the loader's lock may be taken for ever, and in a signal handler ours may.
+    if (getpid() == first_pid && !this_thread.in_driver) note_loaded_libraries();
 }
 
 }  // namespace
@@ -81,15 +88,17 @@ void note_loaded_libraries() noexcept {
     if (forked_after_start()) return;
     unnoticed([] {
         Loaded loaded{};
-        dl_iterate_phdr(look_at, &loaded);
+        if (const LoaderWalk walk; dl_iterate_phdr(look_at, &loaded) != 0) return;
         Process* process = loaded.count > 0 ? this_process() : nullptr;
         if (process == nullptr) return;
         process->record->frameworks_loaded |= loaded.frameworks;
+        if (has_bound_deeply) process->record->bound_deeply = 1;
         for (std::size_t at = 0; at < loaded.count; ++at) add_note(*process, loaded.libraries[at].view(), true, {});
     });
 }
 
-void note_wanted_library(const char* name) noexcept {
+void note_wanted_library(const char* name, int flags) noexcept {
+    if ((flags & RTLD_DEEPBIND) != 0) has_bound_deeply = true;
     note_loaded_libraries();
     last_opened.set(name);
     if (!is_of_interest(name)) return;

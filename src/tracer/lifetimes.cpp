@@ -1,6 +1,7 @@
 #include "tracer/lifetimes.hpp"
 
 #include "tracer/guard/guard.hpp"
+#include "tracer/streams.hpp"
 
 namespace cuwhy::tracer {
 namespace {
@@ -56,6 +57,8 @@ void end_contexts(const Invocation& call, const std::vector<Word>& contexts) {
         const std::lock_guard lock(call.process.mutex);
         call.process.objects.end(ObjectKind::context, context, call.hook.call, call.place);
         call.process.work.finished({WorkLog::every_stream(context), call.process.work.latest()});
+        forget_captures(call.process, context, 0);
+        ++call.process.contexts_ended;
     }
 }
 
@@ -97,6 +100,7 @@ void note_lifetimes(const Invocation& call) {
     if (call.code != cu::success) return;
     if (ends_its_argument(call)) {
         const std::lock_guard lock(process.mutex);
+        if (call.call.roles == "S") forget_captures(process, 0, call.stream);
         if (const Object* object = target_of(call); object != nullptr && object->is_ending)
             process.objects.end(object->kind, call.arguments[0], call.hook.call, call.place);
         return;
@@ -105,6 +109,7 @@ void note_lifetimes(const Invocation& call) {
         case Effect::retain_primary:
             return add_context(call, call.output(), static_cast<int>(call.role('i')));
         case Effect::make_context:
+            process.contexts_meet = true;
             return add_context(call, call.output(), -1);
         case Effect::release_primary:
         case Effect::reset_primary:

@@ -2,10 +2,13 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <array>
 #include <atomic>
+
+#include "base/clock.hpp"
 
 // The linker defines these at the two ends of this library's code.
 extern "C" __attribute__((visibility("hidden"))) const char image_start asm("__ehdr_start");
@@ -30,6 +33,37 @@ Function cached(std::atomic<void*>& cache, const char* name) {
 
 std::atomic<void*> dlsym_cache;
 std::atomic<void*> dlopen_cache;
+std::atomic<void*> next_dlsym_cache;
+std::atomic<void*> next_dlopen_cache;
+std::atomic<int> walkers;
+std::atomic<int> forks;
+
+template <typename Function>
+Function cached_next(std::atomic<void*>& cache, const char* name) {
+    void* found = cache.load(std::memory_order_relaxed);
+    if (found == nullptr) cache = found = real_dlsym()(RTLD_NEXT, name);
+    return reinterpret_cast<Function>(found);
+}
+
+/// Not for long, since a signal handler may have interrupted the very thread that is waited for.
+void await_zero(const std::atomic<int>& count) {
+    if (count == 0) return;
+    const Deadline deadline = after_seconds(0.2);
+    while (count != 0 && Clock::now() < deadline) sched_yield();
+}
+
+__attribute__((constructor)) void keep_walks_from_forks() {
+    pthread_atfork(
+        [] {
+            ++forks;
+            await_zero(walkers);
+        },
+        [] { --forks; },
+        [] {
+            forks = 0;
+            walkers = 0;
+        });
+}
 
 /// The program must not find our failed look-ups in dlerror.
 void* quietly(void* found) {
@@ -45,6 +79,28 @@ Dlsym real_dlsym() noexcept {
 
 Dlopen real_dlopen() noexcept {
     return cached<Dlopen>(dlopen_cache, "dlopen");
+}
+
+Dlsym next_dlsym() noexcept {
+    return cached_next<Dlsym>(next_dlsym_cache, "dlsym");
+}
+
+Dlopen next_dlopen() noexcept {
+    return cached_next<Dlopen>(next_dlopen_cache, "dlopen");
+}
+
+LoaderWalk::LoaderWalk() {
+    constexpr int most_waits = 5;
+    ++walkers;
+    for (int waits = 0; forks != 0 && waits < most_waits; ++waits) {
+        --walkers;
+        await_zero(forks);
+        ++walkers;
+    }
+}
+
+LoaderWalk::~LoaderWalk() {
+    --walkers;
 }
 
 void* next_symbol(const char* name) {
@@ -65,6 +121,7 @@ LoadedFile file_at(const void* address) {
         const char* name = nullptr;
         std::uintptr_t base = 0;
     } search{reinterpret_cast<std::uintptr_t>(address)};
+    const LoaderWalk walk;
     // Not dladdr, which also searches a file's symbols one by one.
     dl_iterate_phdr(
         [](dl_phdr_info* file, std::size_t, void* data) {

@@ -12,6 +12,20 @@ using Dlopen = void* (*)(const char*, int) noexcept;
 
 Dlsym real_dlsym() noexcept;
 Dlopen real_dlopen() noexcept;
+/// Another preloaded library's, if it wraps these too.
+Dlsym next_dlsym() noexcept;
+Dlopen next_dlopen() noexcept;
+
+/// Held while we walk the list of loaded files. A child forked meanwhile would find the loader's lock taken for ever.
+class LoaderWalk {
+public:
+    LoaderWalk();
+    LoaderWalk(const LoaderWalk&) = delete;
+    LoaderWalk& operator=(const LoaderWalk&) = delete;
+    LoaderWalk(LoaderWalk&&) = delete;
+    LoaderWalk& operator=(LoaderWalk&&) = delete;
+    ~LoaderWalk();
+};
 
 /// The definition that comes after ours, or null.
 void* next_symbol(const char* name);

@@ -17,6 +17,7 @@ struct NativeStack {
     std::size_t wanted = frames.size();
 
     void unwind() {
+        const LoaderWalk walk;
         _Unwind_Backtrace(
             [](_Unwind_Context* frame, void* data) {
                 auto& stack = *static_cast<NativeStack*>(data);

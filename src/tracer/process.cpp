@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <cstdlib>
+#include <span>
 #include <thread>
 #include <utility>
 
@@ -25,7 +26,6 @@ bool driver_had_started;
 bool is_late_child;
 PlaceText fork_place;
 pthread_key_t thread_exit;
-ThreadNote unlisted_thread;
 
 void before_fork() {
     driver_had_started = stage == Stage::open && current != nullptr && current->record->driver_started != 0;
@@ -97,9 +97,10 @@ bool forked_after_start() {
 
 void join_process(Process& process) {
     this_thread.process = &process;
-    this_thread.note = &unlisted_thread;
+    auto& notes = process.record->activity.threads;
+    this_thread.note = &notes.back();
     this_thread.id = static_cast<std::int32_t>(syscall(SYS_gettid));
-    for (auto& note : process.record->activity.threads) {
+    for (auto& note : std::span(notes).first(notes.size() - 1)) {
         std::int32_t nobody = 0;
         if (!std::atomic_ref(note.id).compare_exchange_strong(nobody, this_thread.id)) continue;
         this_thread.note = &note;
@@ -114,6 +115,13 @@ void Process::note_surroundings() const {
         const char* rank = std::getenv(name);
         if (rank != nullptr && *rank >= '0' && *rank <= '9') record->rank = std::atoi(rank);
     }
+    unsigned caches_off = 0;
+    for (std::size_t at = 0; at < frameworks.size(); ++at) {
+        const std::string_view setting = frameworks[at].setting;
+        const char* value = std::getenv(std::string(setting.substr(0, setting.find('='))).c_str());
+        if (value != nullptr && value == setting.substr(setting.find('=') + 1)) caches_off |= 1U << at;
+    }
+    record->caches_off = static_cast<std::uint8_t>(caches_off);
     for (std::size_t at = 0; at < recorded_variables.size(); ++at) {
         const char* value = std::getenv(recorded_variables[at]);
         record->variables[at].set(value != nullptr ? std::string(recorded_variables[at]) + '=' + value : "");
@@ -135,9 +143,14 @@ Event* Process::add_event(std::uint64_t key, const Event& event) {
     // A context's fatal error and a damaged zone must find room after any number of lesser failures.
     constexpr std::size_t reserved = 4;
     const std::size_t room = event_keys.size() - (event.code == 0 || is_sticky(event.code) ? 0 : reserved);
-    for (std::size_t at = 0; at < room; ++at) {
-        Event& entry = record->events[at];
-        if (entry.count != entry.retried) continue;
+    const auto entries = std::span(record->events).first(room);
+    const auto unwillingness = [&](const Event& entry) {
+        if (entry.count != entry.retried) return 3;
+        if (entry.count == 0) return 1;
+        return event_keys[static_cast<std::size_t>(&entry - entries.data())] == key ? 0 : 2;
+    };
+    if (Event& entry = *std::ranges::min_element(entries, {}, unwillingness); entry.count == entry.retried) {
+        const auto at = static_cast<std::size_t>(&entry - entries.data());
         entry = event;
         entry.time = wall_clock();
         entry.launches_before = record->activity.launches;

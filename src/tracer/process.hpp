@@ -19,7 +19,8 @@ struct Process {
     Record* record;
     Guard* guard = nullptr;
     Places places;
-    std::atomic<int> captures = 0;
+    std::atomic<std::size_t> captures = 0;
+    std::atomic<bool> contexts_meet = false;  ///< whether one context's kernels may reach another's memory
     bool launches_block = false;
 
     /// Guards the record and what follows. It is never held across a call to the driver or the loader.
@@ -28,6 +29,8 @@ struct Process {
     WorkLog work;
     const Kernel* last_kernel = nullptr;
     std::unordered_map<Word, std::uint64_t> physical_memory;
+    std::multimap<Word, Word> capturing;  ///< streams, by context
+    std::uint64_t contexts_ended = 0;
     std::array<std::uint64_t, std::tuple_size_v<decltype(Record::events)>> event_keys{};
 
     /// Counts one more of the event with this key, and returns it; null if it is a new one.
@@ -43,6 +46,7 @@ struct Attempts {
     Event* event;
     CallIndex call;
     std::uint64_t bytes;
+    std::uint64_t arguments;  ///< a hash of them
     std::uint64_t count;
 };
 

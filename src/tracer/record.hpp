@@ -131,7 +131,7 @@ struct Activity {
     std::int32_t pid;
     std::uint64_t launches;
     std::uint64_t allocations;
-    std::array<ThreadNote, 64> threads;
+    std::array<ThreadNote, 64> threads;  ///< the last only counts the progress of all that found no entry
     KernelName last_kernel;
 };
 
@@ -143,14 +143,18 @@ struct Record {
     std::uint8_t made_context;
     std::uint8_t forked_after_start;
     std::uint8_t frameworks_loaded;  ///< a bit for each of `frameworks`
+    std::uint8_t caches_off;         ///< the same, for those whose variable this process has
+    std::uint8_t bound_deeply;       ///< RTLD_DEEPBIND lets a library reach the driver past us
     Text<64> command;
     std::array<Text<4096>, recorded_variables.size()> variables;  ///< NAME=value, or empty
     PlaceText forked;
     std::uint64_t guarded;
+    std::uint64_t padded_exports;
+    std::uint64_t padded_imports;
     std::array<std::uint64_t, unguarded_kinds> unguarded;
     std::array<LibraryNote, 12> libraries;
     std::uint64_t events_lost;
-    std::array<Event, 20> events;
+    std::array<Event, 24> events;
     /// A call on an ended handle, written before it is made, since it may never return.
     Event gamble;
 };

@@ -79,4 +79,27 @@ void wait_for_work(Invocation& call) {
     call.process.work.finished(mark);
 }
 
+void change_capture(Invocation& call) {
+    Process& process = call.process;
+    const Word context = call.driver.current_context();
+    const Word stream = call.stream_in(context);
+    std::unique_lock lock(process.mutex);
+    process.capturing.emplace(context, stream);
+    process.captures = process.capturing.size();
+    lock.unlock();
+    call.run();
+    // A spoilt capture ends with an error, and an error can also leave it going.
+    const bool goes_on = call.is_captured();
+    lock.lock();
+    forget_captures(process, context, stream);
+    if (goes_on) process.capturing.emplace(context, stream);
+    process.captures = process.capturing.size();
+}
+
+void forget_captures(Process& process, Word context, Word stream) {
+    std::erase_if(process.capturing,
+                  [&](const auto& entry) { return stream != 0 ? entry.second == stream : entry.first == context; });
+    process.captures = process.capturing.size();
+}
+
 }  // namespace cuwhy::tracer

@@ -8,5 +8,8 @@ namespace cuwhy::tracer {
 void submit_work(Invocation& call);
 void record_event(Invocation& call);
 void wait_for_work(Invocation& call);
+void change_capture(Invocation& call);
+/// With `stream` 0, all of the context's. The process's lock is held.
+void forget_captures(Process& process, Word context, Word stream);
 
 }  // namespace cuwhy::tracer

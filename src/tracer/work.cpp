@@ -23,6 +23,20 @@ const Work* WorkLog::first_on_lane_after(const void* lane, std::uint64_t number)
     return nullptr;
 }
 
+std::vector<const Work*> WorkLog::unordered_with(const Work& work, bool in_other_contexts) const {
+    const Work* first = &work;
+    for (const Work* earlier = find(work.number - 1); earlier != nullptr && earlier->lane != work.lane;
+         earlier = find(earlier->number - 1))
+        first = earlier;
+    std::vector<const Work*> found = in_flight(0);
+    std::erase_if(found, [&](const Work* other) { return other->number >= first->number; });
+    for (const Work* other = first; other != nullptr; other = find(other->number + 1)) found.push_back(other);
+    std::erase_if(found, [&](const Work* other) {
+        return other->launch == 0 || (other->context == work.context ? other->lane != nullptr : !in_other_contexts);
+    });
+    return found;
+}
+
 void WorkLog::finished(Mark mark) {
     if (finished_.size() > 2 * capacity) {
         // At most `capacity` streams have work in the ring.

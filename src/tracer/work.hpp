@@ -28,6 +28,8 @@ public:
     [[nodiscard]] const Work* find(std::uint64_t number) const;
     /// Null if there is none, or it may be too long ago.
     [[nodiscard]] const Work* first_on_lane_after(const void* lane, std::uint64_t number) const;
+    /// The launches since the previous work on its lane that no scan of its context follows.
+    [[nodiscard]] std::vector<const Work*> unordered_with(const Work& work, bool in_other_contexts) const;
 
     /// `mark.stream` may also be a whole context's `every_stream`.
     void finished(Mark mark);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 import time
@@ -140,3 +141,85 @@ def test_explain_finds_the_first_failure_among_nodes(simulated, tmp_path):
     simulated(scenario("launch_with", 0), RANK="0")
     first = cuwhy("explain", "--json", simulated.report, tmp_path / "early.json").report["findings"][0]
     assert (first["id"], first["subject"]["rank"]) == ("arch-unsupported", 5)
+
+
+class TestOneFaultHidesNoOther:
+    START = "import driver as d, threading, time\nd.start()\nfill, innocent, other, _ = d.kernels()\n"
+
+    def test_a_survived_failure_and_a_fatal_one(self, simulated):
+        outcome = simulated(
+            python(self.START + "d.allocate(99 << 30)\nd.allocate(15 << 30)\nd.allocate(3 << 30)\nsys.exit(1)")
+        )
+        assert [found["summary"].split(" GiB")[0] for found in outcome.report["findings"]] == [
+            "a request for 99.0",
+            "a request for 3.0",
+        ]
+
+    def test_what_only_looked_like_a_retry(self, simulated):
+        program = python(self.START + "d.allocate(17 << 30)\nd.allocate(9 << 30)\nsys.exit(1)")
+        simulated(program).only("oom-own-process", "warning")
+        elsewhere = "threading.Thread(target=lambda: [d.read(memory, 4), d.start(), d.read(memory, 2)]).start()"
+        simulated(python(self.START + "memory = d.allocate(4)\n" + elsewhere)).only(
+            "cuda-error-unexplained", saying="201"
+        )
+
+    def test_a_second_fault_after_a_reset(self, simulated):
+        fault = "d.launch(d.kernels()[{}], 4096, 4)\nd.wait()\nd.reset()\n"
+        outcome = simulated(python(self.START + fault.format(0) + fault.format(2)))
+        assert [found["summary"].split("(")[0] for found in outcome.report["findings"]] == [
+            "kernel fill",
+            "kernel other",
+        ]
+
+    def test_a_stuck_thread_beside_a_busy_one(self, simulated):
+        busy = "threading.Thread(target=lambda: [(d.memory_left(), time.sleep(0.05)) for _ in range(40)]).start()\n"
+        outcome = simulated(python(self.START + busy + "d.launch(fill, pause_ms=2000)\nd.wait()"), "--stall", "0.7")
+        outcome.only("rank-stalled", "warning", saying="in cuStreamSynchronize")
+
+    def test_guarding_resumes_when_a_reset_ends_a_capture(self, simulated):
+        steps = "d.call('cuStreamBeginCapture_v2', d.new_stream(), 0)\nd.reset()\nd.launch(d.kernels()[0], d.allocate(4), 8)\nd.wait()"
+        simulated(python(self.START + steps), "--guard").only("buffer-overrun")
+
+    def test_another_contexts_kernel_is_a_candidate(self, simulated):
+        steps = (
+            "memory = d.allocate(4)\nd.make('cuCtxCreate_v2', 0, 0)\nd.launch(d.kernels()[0], memory, 8)\nd.wait()\n"
+            "d.start()\nd.launch(innocent)\nd.wait()"
+        )
+        assert len(simulated(python(self.START + steps), "--guard").evidence("candidate")) == 2
+
+
+class TestThePool:
+    @pytest.fixture
+    def torch(self, tmp_path):
+        library = shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "libc10_cuda.so")
+        return lambda steps: python(f"CDLL('{library}')\n" + TestOneFaultHidesNoOther.START + steps)
+
+    def test_a_pooled_block_is_still_freed_memory(self, simulated, torch):
+        program = torch("memory = d.allocate(4)\nd.call('cuMemFree_v2', memory)\nd.read(memory, 4)")
+        simulated(program, "--guard").only("stale-handle")
+
+    def test_a_damaged_block_is_not_used_again(self, simulated, torch):
+        steps = "for kernel in fill, other:\n memory = d.allocate(4)\n d.launch(kernel, memory, 8)\n d.wait()\n d.call('cuMemFree_v2', memory)"
+        assert simulated(torch(steps), "--guard").problems == ["buffer-overrun"] * 2
+
+    def test_a_long_kernel_holds_up_no_other_stream(self, simulated, torch):
+        steps = (
+            "slow = d.new_stream()\nd.launch(other, pause_ms=1500, stream=slow)\n"
+            "for _ in range(3):\n memory = d.allocate(4)\n d.launch(fill, memory, 4)\n d.call('cuMemFree_v2', memory)\n"
+            "print(d.call('cuStreamQuery', slow))"
+        )
+        assert (
+            simulated(torch("d.launch(fill)\n" + steps.replace("for _", "d.launch(fill)\nfor _")), "--guard")
+            .quiet()
+            .out
+            == "600\n"
+        )
+
+    def test_a_cache_that_a_launcher_switched_on_again(self, simulated, torch):
+        assert (
+            "not the tensors" in simulated(["env", "-u", "PYTORCH_NO_CUDA_MEMORY_CACHING", *torch("")], "--guard").err
+        )
+
+    def test_an_ipc_handle_that_no_guarded_process_opens(self, simulated, torch):
+        program = torch("import ctypes\nd.call('cuIpcGetMemHandle', ctypes.byref(d.IpcHandle()), d.allocate(4))")
+        assert "the other side of a CUDA IPC handle" in simulated(program, "--guard").unchecked

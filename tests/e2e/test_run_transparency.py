@@ -50,7 +50,7 @@ def test_descriptors_signal_masks_and_the_terminal():
     assert (traced, b"/dev/pts" in plain) == (plain, True)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGRTMIN])
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to cuwhy", "to the group"])
 def test_a_signal_arrives_once(simulated, number, send):
     with simulated.start([sys.executable, "-c", COUNT_SIGNALS, int(number)]) as job:
@@ -163,3 +163,55 @@ class TestUntraced:
         os.chown(program, 65534, -1)
         os.chmod(program, 0o4755)
         assert "setuid" in simulated([program]).unchecked[str(program)]
+
+
+class TestNativePrograms:
+    @pytest.fixture
+    def build(self, tmp_path):
+        def compile_c(source, *flags, name="program"):
+            headers = "".join(
+                f"#include <{header}.h>\n" for header in ["dlfcn", "pthread", "stdio", "stdlib", "unistd", "sys/wait"]
+            )
+            built = run(["gcc", "-D_GNU_SOURCE", "-x", "c", "-o", tmp_path / name, "-", *flags], input=headers + source)
+            assert built.code == 0, built
+            return tmp_path / name
+
+        return compile_c
+
+    def test_forks_beside_a_thread_that_loads_libraries(self, build):
+        source = """void* load(void* x) { for (;;) dlopen("libc.so.6", RTLD_LAZY); }
+            int main() { pthread_t thread; pthread_create(&thread, 0, load, 0);
+                for (int i = 0; i < 300; ++i) { if (!fork()) exit(!dlopen("libm.so.6", RTLD_LAZY)); wait(0); } _exit(0); }"""
+        assert cuwhy("run", build(source), timeout=60).code == 0
+
+    def test_address_sanitizer_with_its_own_options(self, build):
+        program = build("int main() {}", "-fsanitize=address")
+        assert cuwhy("run", "env", "ASAN_OPTIONS=protect_shadow_gap=0", program).code == 0
+
+    def test_another_preloads_dlsym_is_still_asked(self, simulated, build):
+        source = """void* dlsym(void* handle, const char* name) {
+            if (name[0] == 'c' && name[2] == 'I') puts(name);
+            return ((void* (*)(void*, const char*))dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.34"))(handle, name); }"""
+        outcome = simulated(scenario("launch_with", 0), LD_PRELOAD=str(build(source, "-shared", "-fPIC")))
+        assert ("cuInit" in outcome.out, outcome.problems) == (True, ["launch-config-invalid"])
+
+    def test_the_programs_own_rtld_next_finds_no_driver_in_us(self, build):
+        assert cuwhy("run", build('int main() { return dlsym(RTLD_NEXT, "cuInit") != 0; }')).code == 0
+
+    def test_execle_with_an_empty_environment(self, build):
+        source = 'int main() { char* none = 0; execle("/bin/grep", "grep", "-q", "cuwhy-tracer", "/proc/self/maps", none, &none); }'
+        assert cuwhy("run", build(source)).code == 0
+
+    def test_deep_binding_is_a_gap(self, simulated, build):
+        library = build(
+            "int cuInit(int); int go() { return cuInit(0); }",
+            "-shared",
+            "-fPIC",
+            "-x",
+            "none",
+            BUILD / "sim" / "cuda.so",
+        )
+        outcome = simulated(
+            [sys.executable, "-c", f"import ctypes, os; ctypes.CDLL('{library}', os.RTLD_DEEPBIND).go()"]
+        )
+        assert (outcome.report["verdict"], "RTLD_DEEPBIND" in outcome.err) == ("unknown", True)

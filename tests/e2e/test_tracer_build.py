@@ -31,7 +31,10 @@ TYPES |= {"n": "size_t", "2": "size_t", "4": "size_t", "t": r"constchar\*", "i":
 def test_it_exports_only_what_it_must():
     exported = {line.split()[-1] for line in run(["nm", "-D", "--defined-only", TRACER]).out.splitlines()}
     traced = {name + suffix + ending for name, suffix, twin, _ in ROWS for ending in ("", twin)}
-    family = "execv execve execvp execvpe posix_spawn posix_spawnp wait wait3 wait4 waitid waitpid"
+    family = (
+        "__asan_default_options execl execle execlp fexecve "
+        + "execv execve execvp execvpe posix_spawn posix_spawnp wait wait3 wait4 waitid waitpid"
+    )
     assert exported == traced | {"dlopen", "dlsym", *family.split()}
     assert "stdc++" not in run(["readelf", "-d", TRACER]).out
 

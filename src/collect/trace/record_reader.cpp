@@ -95,7 +95,8 @@ std::optional<TracedObject> read_object(const tracer::Event& event, StackReader&
 Incident read_event(const tracer::Event& event, std::uint64_t launches, StackReader& stacks) {
     Incident incident;
     incident.time = event.time;
-    incident.count = event.count - event.retried;
+    incident.was_retried = event.count == event.retried;
+    incident.count = incident.was_retried ? event.count : event.count - event.retried;
     incident.code = event.code;
     incident.call = read_work(event.work);
     incident.integer = event.integer;
@@ -145,7 +146,7 @@ TracedProcess read_record(const tracer::Record& record, StackReader& stacks) {
     process.has_worked = activity.launches > 0 || activity.allocations > 0;
     if (record.forked_after_start != 0) process.forked_after_start = stacks.read(record.forked.view());
     for (const auto& event : record.events) {
-        if (event.count > event.retried) process.incidents.push_back(read_event(event, activity.launches, stacks));
+        if (event.count > 0) process.incidents.push_back(read_event(event, activity.launches, stacks));
     }
     std::ranges::stable_sort(process.incidents, {}, &Incident::time);
     if (record.gamble.count != 0) process.gamble = read_event(record.gamble, activity.launches, stacks);
@@ -161,12 +162,22 @@ void add_totals(TraceTotals& totals, const tracer::Record& record) {
     totals.launches += record.activity.launches;
     totals.guarded += record.guarded;
     totals.incidents_lost += record.events_lost;
+    totals.padded_exports += record.padded_exports;
+    totals.padded_imports += record.padded_imports;
+    const auto is_driver = [](const tracer::LibraryNote& note) {
+        return note.loaded != 0 && contains(note.name.view(), "/libcuda.so");
+    };
+    if (record.bound_deeply != 0 && record.driver_started == 0 && std::ranges::any_of(record.libraries, is_driver))
+        ++totals.bypassed;
     for (std::size_t at = 0; at < reasons.size(); ++at) {
         if (record.unguarded.at(at) != 0) totals.unguarded[reasons.at(at)] += record.unguarded.at(at);
     }
     for (std::size_t at = 0; at < tracer::frameworks.size() && record.made_context != 0; ++at) {
         const auto& framework = tracer::frameworks.at(at);
-        if ((record.frameworks_loaded >> at & 1U) != 0) totals.frameworks.emplace(framework.name, framework.setting);
+        if ((record.frameworks_loaded >> at & 1U) == 0) continue;
+        totals.frameworks.emplace(framework.name, framework.setting);
+        if ((record.caches_off >> at & 1U) == 0 && !holds(totals.caches_on, framework.name))
+            totals.caches_on.emplace_back(framework.name);
     }
 }
 

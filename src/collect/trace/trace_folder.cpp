@@ -106,16 +106,11 @@ void TraceFolder::remove() const {
 }
 
 Strings TraceFolder::environment(Variables variables) const {
-    const auto prepend = [&](const std::string& name, const std::string& entry) {
-        std::string& list = variables.values[name];
-        list = list.empty() ? entry : entry + ":" + list;
-    };
+    std::string& list = variables.values["LD_PRELOAD"];
     // Within another `cuwhy run`, its tracer gives way.
-    if (std::string& list = variables.values["LD_PRELOAD"]; split(list, ':').front().ends_with(library_name))
-        list.erase(0, split(list, ':').front().size() + 1);
-    prepend("LD_PRELOAD", library_);
-    // AddressSanitizer ends a program in which its runtime is not the first library.
-    prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+    if (split(list, ':').front().ends_with(library_name)) list.erase(0, split(list, ':').front().size() + 1);
+    list = list.empty() ? library_ : library_ + ":" + list;
+
     variables.values[std::string(tracer::folder_variable)] = records_;
     for (std::size_t at = 0; at < tracer::frameworks.size(); ++at) {
         if ((caches_off_ >> at & 1U) != 0) variables.values.insert(setting_of(tracer::frameworks.at(at)));

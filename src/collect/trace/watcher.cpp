@@ -29,13 +29,17 @@ bool Watcher::look_at(const std::string& path, Watched& watched) {
     const Descriptor file = open_record(path);
     const auto activity = read_start<tracer::Activity>(file);
     if (!activity || activity->magic != tracer::record_magic) return false;
-    std::uint64_t progress = 0;
-    watched.is_inside = false;
-    for (const auto& thread : activity->threads) {
-        progress += thread.progress;
-        watched.is_inside = watched.is_inside || (thread.id != 0 && thread.inside != 0);
+    watched.threads.resize(activity->threads.size(), {0, Clock::now()});
+    watched.inside_since.reset();
+    for (std::size_t at = 0; at < watched.threads.size(); ++at) {
+        const tracer::ThreadNote& thread = activity->threads.at(at);
+        auto& [progress, since] = watched.threads[at];
+        if (std::exchange(progress, thread.progress) != thread.progress) watched.moved = since = Clock::now();
+        // A poll counts as no progress, and a thread that polls is not stuck in it.
+        const bool is_in_call = thread.id != 0 && thread.inside != 0 && thread.call < tracer::calls.size() &&
+                                tracer::calls.at(thread.call).effect != tracer::Effect::poll;
+        if (is_in_call) watched.inside_since = std::min(since, watched.inside_since.value_or(since));
     }
-    if (std::exchange(watched.progress, progress) != progress) watched.moved = Clock::now();
     watched.pid = activity->pid;
     watched.has_worked = activity->launches > 0 || activity->allocations > 0;
     // The lock tells of an exec, and works across PID namespaces. Some file systems have none, so a record is removed
@@ -73,7 +77,7 @@ std::optional<TracedProcess> Watcher::read(const std::string& path, const Watche
     add_totals(totals, *record);
     TracedProcess process = read_record(*record, stacks_);
     process.running = watched.is_running;
-    process.seconds_still = seconds_between(watched.moved, Clock::now());
+    process.seconds_still = seconds_between(watched.inside_since.value_or(watched.moved), Clock::now());
     process.last_seen = wall_clock() - process.seconds_still;
     const tracer::Ending& ending = session.ending_of(process.pid);
     if (!process.running && ending.pid == process.pid) process.exit = exit_of(ending.wait_status);
@@ -101,9 +105,9 @@ bool Watcher::is_stalled(double seconds) const {
     bool any_still = false;
     bool any_moving = false;
     for (const auto& [path, watched] : watched_) {
-        if (!watched.is_running || (!watched.has_worked && !watched.is_inside)) continue;
+        if (!watched.is_running || (!watched.has_worked && !watched.inside_since)) continue;
         const bool is_still = seconds_between(watched.moved, Clock::now()) >= seconds;
-        if (is_still && watched.is_inside) return true;
+        if (watched.inside_since && seconds_between(*watched.inside_since, Clock::now()) >= seconds) return true;
         (is_still ? any_still : any_moving) = true;
     }
     return any_still && !any_moving;

@@ -28,10 +28,11 @@ private:
     struct Watched {
         int pid = 0;
         std::uint64_t changes = 0;
-        std::uint64_t progress = 0;
+        std::vector<std::pair<std::uint64_t, Clock::time_point>> threads;  ///< each one's progress, and since when
         Clock::time_point moved = Clock::now();
+        std::optional<Clock::time_point> inside_since;  ///< of the call that has lasted longest
         bool has_worked = false;
-        bool is_inside = false;
+
         bool is_running = true;
         bool is_gone = false;
     };

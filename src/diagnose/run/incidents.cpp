@@ -30,6 +30,7 @@ bool is_probe(const Incident& incident) {
                                  801 /* not supported */,
                                  217 /* no peer access */};
     const TracedCall& call = incident.call;
+    if (incident.was_retried) return true;
     if (incident.object && incident.object->fault == TracedObject::Fault::ended) return false;
     if (call.kind == CallKind::launch || call.kind == CallKind::start || call.kind == CallKind::make_context)
         return false;
@@ -121,6 +122,9 @@ void add(std::vector<Root>& roots, Finding finding, const Incident& incident, co
 
 bool matters(const Trace& trace, const TracedProcess& process, const Incident& incident) {
     const bool has_failed = process.exit ? process.exit->failed() : trace.exit && trace.exit->failed();
+    // The runtime makes a context when a call finds none.
+    if (incident.was_retried && incident.code != cu::out_of_memory && incident.call.kind != CallKind::load)
+        return false;
     // A worker's destructors release what it inherited.
     if (process.forked_after_start && incident.call.kind == CallKind::release) return false;
     if (incident.call.kernel.starts_with("nccl") && only_asks_about_kernel(incident)) return false;

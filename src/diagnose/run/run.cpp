@@ -118,6 +118,14 @@ std::vector<Unchecked> list_gaps(const Trace& trace) {
     for (const auto& program : trace.untraced) gaps.push_back({program.path, "not traced: " + program.why});
     if (const auto lost = trace.totals.records_lost; lost > 0)
         gaps.push_back({formatted("{} of the processes", lost), "not traced: there was no room for their records"});
+    if (const auto count = trace.totals.bypassed; count > 0)
+        gaps.push_back({formatted("{} of the processes", count),
+                        "not traced: RTLD_DEEPBIND lets a library call the driver directly"});
+    if (trace.totals.padded_exports > 0 && trace.totals.padded_imports == 0) {
+        gaps.push_back(
+            {"the other side of a CUDA IPC handle",
+             "unless it runs under --guard too, it finds the memory 512 bytes off, and its results are wrong"});
+    }
     if (const auto lost = trace.totals.incidents_lost; lost > 0)
         gaps.push_back({counted(lost, "later failure"), "only the first of so many kinds are kept"});
     const auto is_left = [](const TracedProcess& process) { return process.running && process.has_worked; };
@@ -136,8 +144,9 @@ std::optional<WantedCheck> check_wanted_for(const Trace& trace) {
     }
     if (loader_refused(trace)) return WantedCheck{};
     for (const auto& process : trace.processes) {
-        if (was_killed(trace, process) ||
-            std::ranges::count(process.incidents, nvidia::cu::out_of_memory, &Incident::code) > 0)
+        if (was_killed(trace, process) || std::ranges::any_of(process.incidents, [&](const Incident& one) {
+                return one.code == nvidia::cu::out_of_memory && matters(trace, process, one);
+            }))
             return WantedCheck{.passive = true};
     }
     return std::nullopt;
@@ -157,7 +166,8 @@ Diagnosis diagnose_run(const Trace& trace, const Machine* machine, const Policy&
         finding.owner = cause.usual_owner;
     }
     Diagnosis diagnosis =
-        rank(std::move(findings), policy, trace.exit && trace.untraced.empty() && trace.totals.records_lost == 0);
+        rank(std::move(findings), policy,
+             trace.exit && trace.untraced.empty() && trace.totals.records_lost + trace.totals.bypassed == 0);
     std::ranges::stable_sort(diagnosis.findings, {},
                              [](const Finding& one) { return std::pair(one.severity, one.time); });
     diagnosis.unchecked = list_gaps(trace);

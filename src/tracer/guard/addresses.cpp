@@ -40,8 +40,7 @@ void correct_attribute(int attribute, Word where, const Block& block) {
 bool Guard::leaves_its_block(const Invocation& call) const {
     if (call.bytes == 0) return false;
     return std::ranges::any_of(std::array{call.role('D'), call.role('R')}, [&](Word address) {
-        const auto block = blocks_.find(address);
-        return block && call.bytes > block->start + block->bytes - address;
+        return address != 0 && blocks_.is_out_of_bounds(address, call.bytes);
     });
 }
 
@@ -75,6 +74,7 @@ void Guard::export_memory(Invocation& call) {
     block->is_exported = true;
     blocks_.add(std::move(*block));
     count(Unguarded::shared);
+    std::atomic_ref(process_->record->padded_exports)++;
 }
 
 void Guard::erase_label(const Driver& driver, const Block& block) {
@@ -88,6 +88,7 @@ void Guard::import_memory(Invocation& call) {
     const auto read = [&](Word stream) { return call.driver.copy_to_host(&label, base, sizeof label, stream); };
     if (!copy_aside(call.driver, read) || label.magic != Label{}.magic) return;
     call.output() = base + front_padding;
+    std::atomic_ref(process_->record->padded_imports)++;
     blocks_.add({.start = call.output(),
                  .bytes = label.bytes,
                  .context = call.driver.current_context(),

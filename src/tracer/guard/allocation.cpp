@@ -62,6 +62,12 @@ bool Guard::allocate_padded(Invocation& call) {
     return run_making_room(call, padded);
 }
 
+/// Damaged zones would show no further overrun.
+bool Guard::may_reuse(const Block& block) {
+    const std::lock_guard lock(mutex_);
+    return !reported_serials_.contains(block.tenancy.serial) && block.zones->claim_after(block.users);
+}
+
 void Guard::allocate(Invocation& call) {
     const Word context = call.driver.current_context();
     const bool in_stream = call.call.effect == Effect::allocate_in_stream;
@@ -76,8 +82,11 @@ void Guard::allocate(Invocation& call) {
         const std::lock_guard lock(process_->mutex);
         tenancy.after_work = process_->work.latest();
     }
-    const bool may_reuse = call.call.effect == Effect::allocate && call.arguments[0] != 0;
-    if (const Word start = may_reuse ? blocks_.reuse(context, call.bytes, tenancy) : 0; start != 0) {
+    const bool is_plain = call.call.effect == Effect::allocate && call.arguments[0] != 0;
+    if (const Word start =
+            is_plain ? blocks_.reuse(context, call.bytes, tenancy, [&](const Block& block) { return may_reuse(block); })
+                     : 0;
+        start != 0) {
         call.output() = start;
         call.finish(cu::success);
         std::atomic_ref(process_->record->guarded)++;
@@ -103,7 +112,7 @@ void Guard::allocate(Invocation& call) {
 
 /// A framework that is used to its cache does not count on cuMemFree to wait for the GPU. Other programs may.
 bool Guard::keeps_freed_blocks() const {
-    return (process_->record->frameworks_loaded & session()->caches_off) != 0;
+    return (process_->record->frameworks_loaded & process_->record->caches_off & session()->caches_off) != 0;
 }
 
 void Guard::stop_scanning(const std::vector<Block>& blocks) {
@@ -145,8 +154,7 @@ void Guard::free(Invocation& call) {
             const InContext in_context(call.driver, block->context);
             call.driver.wait_for_context();
         }
-        block->zones->order_streams();
-        if (blocks_.pool(block->start)) empty_pool();
+        if (blocks_.pool(block->start, block->zones->submitted())) empty_pool();
         return void(call.finish(cu::success));
     }
     blocks_.remove(block->start);

@@ -20,6 +20,16 @@ std::optional<Block> Blocks::find(Word address) const {
     return address - block.start < block.bytes && !block.is_pooled ? std::optional(block) : std::nullopt;
 }
 
+bool Blocks::is_out_of_bounds(Word address, std::uint64_t bytes) const {
+    const std::lock_guard lock(mutex_);
+    auto found = blocks_.upper_bound(address + front_padding);
+    if (found == blocks_.begin()) return false;
+    const Block& block = (--found)->second;
+    const Word end = block.start + block.bytes;
+    return address < end + zone_bytes &&
+           (block.is_pooled || address < block.start || address > end || bytes > end - address);
+}
+
 Block Blocks::take_out(Position position) {
     Block block = std::move(blocks_.extract(position).mapped());
     total_bytes_ -= block.bytes;
@@ -37,7 +47,7 @@ std::optional<Block> Blocks::remove(Word start) {
     return found != blocks_.end() ? std::optional(take_out(found)) : std::nullopt;
 }
 
-bool Blocks::pool(Word start) {
+bool Blocks::pool(Word start, std::vector<LaneMark> users) {
     constexpr std::size_t most_blocks = 16384;
     constexpr std::uint64_t always_allowed = std::uint64_t{256} << 20U;
     const std::lock_guard lock(mutex_);
@@ -45,16 +55,24 @@ bool Blocks::pool(Word start) {
     most_in_use_ = std::max(most_in_use_, total_bytes_ - pooled_bytes_);
     pool_[{block.context, block.bytes}].push_back(start);
     block.is_pooled = true;
+    block.users = std::move(users);
     pooled_bytes_ += block.bytes;
     return ++pooled_count_ > most_blocks || pooled_bytes_ > always_allowed + (2 * most_in_use_);
 }
 
-Word Blocks::reuse(Word context, std::uint64_t bytes, Tenancy tenancy) {
+Word Blocks::reuse(Word context, std::uint64_t bytes, Tenancy tenancy,
+                   const std::function<bool(const Block&)>& accepts) {
     const std::lock_guard lock(mutex_);
     const auto same_size = pool_.find({context, bytes});
     if (same_size == pool_.end() || same_size->second.empty()) return 0;
-    Block& block = blocks_.at(same_size->second.back());
-    same_size->second.pop_back();
+    // The newest is likeliest to be in the GPU's cache, and the oldest to be free of other streams.
+    auto& starts = same_size->second;
+    auto chosen = starts.end() - 1;
+    if (!accepts(blocks_.at(*chosen)))
+        chosen = std::ranges::find_if(starts, [&](Word start) { return accepts(blocks_.at(start)); });
+    if (chosen == starts.end()) return 0;
+    Block& block = blocks_.at(*chosen);
+    starts.erase(chosen);
     block.is_pooled = false;
     --pooled_count_;
     pooled_bytes_ -= bytes;

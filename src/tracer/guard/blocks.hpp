@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 
@@ -27,6 +28,7 @@ struct Block {
     Tenancy tenancy;
     bool is_exported = false;
     bool is_pooled = false;
+    std::vector<LaneMark> users{};  ///< in the pool, each stream's last work from before it was freed
 
     [[nodiscard]] Word base() const { return start - front_padding; }
 };
@@ -37,13 +39,15 @@ public:
     void add(Block block);
     /// The block in use around this address.
     [[nodiscard]] std::optional<Block> find(Word address) const;
+    /// Whether these bytes touch padding or a pooled block, of which the driver would know nothing without us.
+    [[nodiscard]] bool is_out_of_bounds(Word address, std::uint64_t bytes) const;
     /// Only by its very start.
     std::optional<Block> remove(Word start);
 
     /// Returns whether the pool has outgrown the program's own needs.
-    bool pool(Word start);
-    /// 0 if the pool has none of this size.
-    Word reuse(Word context, std::uint64_t bytes, Tenancy tenancy);
+    bool pool(Word start, std::vector<LaneMark> users);
+    /// 0 if the pool has none of this size that `accepts`.
+    Word reuse(Word context, std::uint64_t bytes, Tenancy tenancy, const std::function<bool(const Block&)>& accepts);
     std::vector<Block> empty_pool();
     [[nodiscard]] std::uint64_t pooled_bytes(Word context) const;
 

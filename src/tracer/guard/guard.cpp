@@ -40,7 +40,7 @@ std::shared_ptr<Zones> Guard::zones_of(const Driver& driver, Word context) {
     static Guard* at_exit = nullptr;
     if (std::exchange(at_exit, this) == nullptr) {
         std::atexit([] {
-            if (!forked_after_start()) at_exit->await_last_scans();
+            if (!forked_after_start() && !this_thread.in_driver) at_exit->await_last_scans();
         });
     }
     const std::lock_guard lock(mutex_);

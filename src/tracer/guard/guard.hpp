@@ -44,6 +44,7 @@ public:
     /// For each stream with work outstanding, the last that it finished.
     std::vector<LaneMark> unfinished(Word context);
     void forget(Word context);
+    [[nodiscard]] std::uint64_t pooled_bytes(Word context) const { return blocks_.pooled_bytes(context); }
 
 private:
     // guard.cpp
@@ -56,6 +57,7 @@ private:
     /// A call that finds no memory gets the pool's, and another try.
     bool run_making_room(Invocation& call, const Arguments& arguments);
     void allocate(Invocation& call);
+    bool may_reuse(const Block& block);
     bool allocate_padded(Invocation& call);
     void free(Invocation& call);
     bool free_in_stream(Invocation& call, Turn& turn);
@@ -86,7 +88,7 @@ private:
     std::map<Word, std::shared_ptr<Zones>> zones_;  ///< null for a context in which they could not be set up
     std::mutex setting_up_;
     std::mutex collecting_;
-    std::set<std::uint64_t> reported_serials_;
+    std::set<std::uint64_t> reported_serials_;  ///< changed under both locks
 };
 
 }  // namespace cuwhy::tracer

@@ -2,6 +2,7 @@
 // see the damage. So each stream has at most one suspect, and the culprit is among them.
 #include <thread>
 
+#include "base/ranges.hpp"
 #include "tracer/guard/guard.hpp"
 
 namespace cuwhy::tracer {
@@ -46,7 +47,7 @@ void Guard::collect_from(Zones& zones) {
     // A long overrun runs on through its neighbours' front zones, so one whose front is whole is where it began.
     std::ranges::sort(hits, {}, [](const Hit& hit) { return std::pair(hit.work, hit.first < zone_bytes); });
     for (const Hit& first : hits) {
-        if (!reported_serials_.insert(first.serial).second) continue;
+        if (const std::lock_guard changing(mutex_); !reported_serials_.insert(first.serial).second) continue;
         std::vector<Hit> sightings;
         std::ranges::copy_if(hits, std::back_inserter(sightings), [&](const Hit& hit) {
             return hit.serial == first.serial && (hit.work <= latest_work || first.work > latest_work);
@@ -81,6 +82,7 @@ void Guard::record_overrun(const std::vector<Hit>& sightings, const std::vector<
         if (running != nullptr && running->number <= latest_work && std::ranges::none_of(suspects, is_on_lane))
             suspects.push_back(running);
     }
+    if (const Work* seer = log.find(hit.work)) append(suspects, log.unordered_with(*seer, process_->contexts_meet));
     // A plain copy that left its block would have been refused.
     const auto is_checked = [](const Work* work) {
         return work->launch == 0 && calls[work->call].roles.find_first_of("n24") != std::string_view::npos;

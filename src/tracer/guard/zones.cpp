@@ -13,6 +13,8 @@
 namespace cuwhy::tracer {
 namespace {
 
+constinit thread_local Lane* latest_lane __attribute__((tls_model("initial-exec"))) = nullptr;
+
 template <typename... Values>
 bool launch(const Driver& driver, Word kernel, unsigned blocks, Word stream, Values... values) {
     std::array<void*, sizeof...(Values)> parameters{&values...};
@@ -123,6 +125,7 @@ Lane* Zones::enter(Word stream) {
         if (&other != own && finished(other) < other.before_a_free)
             await({{&other, other.before_a_free - 1}}, std::numeric_limits<int>::max());
     }
+    latest_lane = own;
     return own;
 }
 
@@ -144,8 +147,24 @@ bool Zones::scan(Lane& lane, Word stream, std::uint64_t work) {
     return true;
 }
 
-void Zones::order_streams() {
-    for (Lane& lane : std::span(lanes_).first(lanes_used_)) lane.before_a_free = lane.submitted.load();
+std::vector<LaneMark> Zones::submitted() const {
+    std::vector<LaneMark> marks;
+    for (const Lane& lane : std::span(lanes_).first(lanes_used_)) marks.push_back({&lane, lane.submitted});
+    return marks;
+}
+
+bool Zones::claim_after(const std::vector<LaneMark>& users) {
+    const auto is_in_the_way = [&](const LaneMark& user) {
+        return user.lane != latest_lane && finished(*user.lane) < user.finished;
+    };
+    if (std::ranges::any_of(users, is_in_the_way)) return false;
+    for (const LaneMark& user : users) {
+        if (user.lane != latest_lane) continue;
+        auto& mark = latest_lane->before_a_free;
+        for (std::uint64_t seen = mark; seen < user.finished && !mark.compare_exchange_weak(seen, user.finished);) {
+        }
+    }
+    return true;
 }
 
 std::vector<LaneMark> Zones::unfinished() const {

@@ -18,7 +18,7 @@ struct Lane {
     std::atomic<Word> stream = 0;
     std::atomic<std::uint64_t> submitted = 0;
     std::atomic<std::uint64_t> idle_until = 0;
-    std::atomic<std::uint64_t> before_a_free = 0;  ///< the work that a skipped cuMemFree would have waited for
+    std::atomic<std::uint64_t> before_a_free = 0;  ///< its last work that may touch a block which is in use again
 };
 
 struct LaneMark {
@@ -47,8 +47,11 @@ public:
     void retire(Word stream);
     bool scan(Lane& lane, Word stream, std::uint64_t work);
 
-    /// Stands in for the wait in cuMemFree: later work on any stream will follow all that is submitted now.
-    void order_streams();
+    /// Each stream's latest work: what cuMemFree would wait for.
+    [[nodiscard]] std::vector<LaneMark> submitted() const;
+    /// Whether memory that this work may touch can be used again. That of this thread's own stream need not have
+    /// finished: the stream keeps its order, and all others are made to wait for it.
+    bool claim_after(const std::vector<LaneMark>& users);
     /// Set where work went by without a scan, so that only a real wait can tell when it is done.
     std::atomic<bool> has_unscanned_work = false;
 
