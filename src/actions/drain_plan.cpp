@@ -11,9 +11,16 @@ constexpr std::string_view reason_prefix = "cuwhy: ";
 
 }  // namespace
 
+Strings usual_drain_causes() {
+    return {"gpu-memory-orphaned", "gpu-memory-leaked", "gpu-exclusive-busy", "gpu-fallen-off-bus", "row-remap-failure",
+            "ecc-uncorrectable",   "gsp-timeout",       "nvlink-error",       "gpu-reset-required"};
+}
+
 Findings drain_grounds(const Diagnosis& diagnosis, const Strings& causes) {
     Findings grounds = diagnosis.findings;
     std::erase_if(grounds, [&](const Finding& finding) {
+        // Hardware that still does its work stays in service.
+        if (finding.action && (finding.action == Action::rerun || finding.severity != Severity::error)) return true;
         return !holds(causes, finding.id) || finding.severity == Severity::note ||
                finding.confidence == Confidence::possible;
     });

@@ -10,6 +10,8 @@
 /// When a node is drained or resumed. Pure: this looks at facts and findings alone.
 namespace cuwhy {
 
+/// What `drain = true` stands for, and what a watching hook reports that it would have drained for.
+Strings usual_drain_causes();
 /// The findings of one look that speak for a drain.
 Findings drain_grounds(const Diagnosis& diagnosis, const Strings& causes);
 /// The first of the grounds that a second look showed again, about the same GPU; null if none.

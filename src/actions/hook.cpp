@@ -23,11 +23,6 @@ using Json = nlohmann::ordered_json;
 
 constexpr std::chrono::seconds between_looks{1};
 
-/// What a watching hook reports that it would have drained for.
-Strings usual_drain_causes() {
-    return {"gpu-memory-orphaned", "gpu-memory-leaked", "gpu-exclusive-busy"};
-}
-
 bool job_has_gpus(const Variables& variables) {
     return !variables.get("SLURM_JOB_GPUS").empty() || !variables.get("SLURM_STEP_GPUS").empty();
 }
@@ -96,6 +91,7 @@ private:
             if (finding.severity == Severity::note) continue;
             event_["findings"].push_back(
                 {{"id", finding.id}, {"gpu", finding.subject.gpu}, {"summary", finding.summary}});
+            if (finding.action) event_["findings"].back()["action"] = name_of(*finding.action);
         }
         for (const auto& [what, why] : look.diagnosis.unchecked)
             event_["unchecked"].push_back({{"what", what}, {"why", why}});

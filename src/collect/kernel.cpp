@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
 #include "base/format.hpp"
 #include "base/ranges.hpp"
@@ -87,12 +86,6 @@ Fact<Strings> find_kernels_with_module(const FileTree& tree, const Place& place)
     return kernels;
 }
 
-bool concerns_driver_start(std::string_view message) {
-    if (contains(message, "Xid")) return false;
-    return contains(message, "NVRM:") || message.starts_with("nvidia") || contains(message, "unsigned module") ||
-           contains(message, "module with unavailable key");
-}
-
 }  // namespace
 
 Kernel collect_kernel(const FileTree& tree, const Place& place) {
@@ -109,37 +102,6 @@ Kernel collect_kernel(const FileTree& tree, const Place& place) {
         kernel.kernels_with_module = find_kernels_with_module(tree, place);
     }
     return kernel;
-}
-
-Fact<Strings> collect_kernel_log(const FileTree& tree) {
-    constexpr std::size_t kept = 40;
-    const auto device = tree.host_path("/dev/kmsg").and_then(open_for_reading);
-    if (!device) return failure(device.error());
-
-    // Each read gives one record; EPIPE means that the ring overtook us, and EAGAIN is its end.
-    std::string records;
-    std::array<char, 8192> buffer{};
-    while (records.size() < 64 * mebibyte) {
-        const ssize_t got = read(device->get(), buffer.data(), buffer.size());
-        if (got < 0 && errno == EPIPE) continue;
-        if (got <= 0) break;
-        records.append(buffer.data(), static_cast<std::size_t>(got));
-    }
-
-    Strings messages;
-    for (const auto record : split(records, '\n')) {
-        if (record.empty() || !is_digit(record.front())) continue;
-        std::string message(record.substr(record.find(';') + 1));
-        if (!concerns_driver_start(message)) continue;
-        constexpr std::string_view line_break = "\\x0aNVRM:";
-        for (auto at = message.find(line_break); at != std::string::npos; at = message.find(line_break, at)) {
-            message.erase(at, line_break.size());
-        }
-        std::erase(messages, message);
-        messages.push_back(message);
-        if (messages.size() > kept) messages.erase(messages.begin());
-    }
-    return messages;
 }
 
 }  // namespace cuwhy

@@ -9,7 +9,4 @@ namespace cuwhy {
 /// All but the log. Reads only files that do not call into the driver, so it cannot hang on one.
 Kernel collect_kernel(const FileTree& tree, const Place& place);
 
-/// The last things that the kernel logged about loading the driver and starting GPUs.
-Fact<Strings> collect_kernel_log(const FileTree& tree);
-
 }  // namespace cuwhy

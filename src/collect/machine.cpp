@@ -6,8 +6,10 @@
 #include "base/child.hpp"
 #include "base/spawn.hpp"
 #include "collect/gres.hpp"
+#include "collect/health/health.hpp"
 #include "collect/holders.hpp"
 #include "collect/kernel.hpp"
+#include "collect/kernel_log.hpp"
 #include "collect/libraries.hpp"
 #include "collect/place.hpp"
 #include "collect/probes/schedule.hpp"
@@ -39,7 +41,13 @@ Variables variables_for(const FileTree& tree, Variables variables) {
     return variables;
 }
 
-/// The log is long, often unreadable, and of use only where a GPU did not come up.
+bool probes_met_trouble(const Machine& machine) {
+    const auto& probes = machine.probes;
+    const auto broke_off = [](const auto& probe) { return probe && probe->run.ending != Ending::finished; };
+    return broke_off(probes.nvml) || broke_off(probes.health) || (probes.cuda && !cuda_works(machine));
+}
+
+/// What the driver said as it started is of use only where a GPU did not come up.
 bool wants_kernel_log(const Machine& machine) {
     const auto& gpus = machine.kernel.pci.or_empty().gpus;
     const auto is_unbound = [](const PciDevice& gpu) { return gpu.driver != "nvidia" && gpu.driver != "vfio-pci"; };
@@ -74,6 +82,7 @@ Result<Machine> collect_machine(const CollectOptions& options) {
     machine.kernel = collect_kernel(*tree, machine.place);
     machine.services = collect_services(*tree, variables);
     machine.slurm_numbering = collect_slurm_numbering(*tree, variables, machine.visit.host);
+    machine.health = collect_health(*tree, machine, search);
 
     // With CUDA still to come, half of the time, so that a hang before it leaves time to ask it.
     const Deadline passive_deadline = machine.visit.passive ? deadline : half_time;
@@ -87,6 +96,9 @@ Result<Machine> collect_machine(const CollectOptions& options) {
     settle_compat(machine.libraries, module_version(machine));
     if (live) machine.limits = collect_limits(*tree);
     if (wants_kernel_log(machine)) machine.kernel.log = collect_kernel_log(*tree);
+    // A probe may have been the first to meet a fault.
+    if (machine.health && machine.health->log && probes_met_trouble(machine))
+        machine.health->log = collect_fault_log(*tree, uptime_of(*tree));
     return machine;
 }
 

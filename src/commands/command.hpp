@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -39,6 +40,8 @@ struct Command {
     /// Receives, unparsed, all from `--` on, and with `is_wrapper` from the first word that is no option.
     Strings* program = nullptr;
     bool is_wrapper = false;
+    /// Takes the place of `failure_code` where the arguments name a consumer with its own way to hear of a failure.
+    std::function<std::optional<int>(const Strings& arguments, std::string_view message)> on_failure{};
 };
 
 /// One line on standard error.
@@ -52,6 +55,7 @@ Command who_command();
 Command reap_command();
 Command hook_command();
 Command snapshot_command();
+Command compare_command();
 Command causes_command();
 
 }  // namespace cuwhy

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "actions/drain_plan.hpp"
 #include "base/encoding.hpp"
 #include "base/environment.hpp"
 #include "base/files.hpp"
@@ -73,6 +74,10 @@ Result<> read_reap_key(std::string_view key, const toml::node& value, ReapPolicy
 }
 
 Result<> read_slurm_key(std::string_view key, const toml::node& value, SlurmPolicy& slurm) {
+    if (key == "drain" && value.is_boolean()) {
+        if (value.value_or(false)) slurm.drain_causes = usual_drain_causes();
+        return {};
+    }
     if (key == "drain") return read_cause_ids(value, key, slurm.drain_causes);
     if (key == "command_timeout_seconds") return read_seconds(value, key, slurm.command_timeout_seconds);
     const std::string text = value.value_or("");
@@ -94,6 +99,35 @@ Result<> read_slurm_key(std::string_view key, const toml::node& value, SlurmPoli
     return {};
 }
 
+Result<> read_health_key(std::string_view key, const toml::node& value, HealthPolicy& health) {
+    const std::map<std::string_view, unsigned*> numbers{{"expected_gpus", &health.expected_gpus},
+                                                        {"retired_pages", &health.retired_pages},
+                                                        {"pcie_replays_per_hour", &health.pcie_replays_per_hour},
+                                                        {"recent_hours", &health.recent_hours}};
+    if (!numbers.contains(key)) {
+        return fault_at(value, formatted("unknown setting '{}' in [health]; there are expected_gpus, retired_pages, "
+                                         "pcie_replays_per_hour and recent_hours",
+                                         key));
+    }
+    const std::int64_t number = value.value_exact<std::int64_t>().value_or(0);
+    if (number <= 0 || !std::in_range<unsigned>(number))
+        return fault_at(value, formatted("{} must be a whole number above 0", key));
+    *numbers.at(key) = static_cast<unsigned>(number);
+    return {};
+}
+
+Result<> read_xid(std::string_view key, const toml::node& value, HealthPolicy& health) {
+    const int number = parse_number(key).value_or(0);
+    if (number <= 0) return fault_at(value, formatted("'{}' in [xid] is not the number of an Xid or SXid", key));
+    const auto word = value.value<std::string_view>();
+    std::optional<Action>& chosen = health.xids[number];
+    for (const auto action : {Action::rerun, Action::reset, Action::reboot, Action::replace}) {
+        if (word == name_of(action)) chosen = action;
+    }
+    if (chosen || word == "ignore") return {};
+    return fault_at(value, formatted(R"(Xid {} must be "ignore", "rerun", "reset", "reboot" or "replace")", number));
+}
+
 Result<> read_top_key(std::string_view key, const toml::node& value, Settings& settings) {
     if (key == "ignore") return read_cause_ids(value, key, settings.policy.ignored);
     if (key == "reap")
@@ -102,11 +136,18 @@ Result<> read_top_key(std::string_view key, const toml::node& value, Settings& s
     if (key == "slurm")
         return each_key(value, key,
                         [&](auto name, const auto& node) { return read_slurm_key(name, node, settings.slurm); });
+    HealthPolicy& health = settings.policy.health;
+    if (key == "health")
+        return each_key(value, key, [&](auto name, const auto& node) { return read_health_key(name, node, health); });
+    if (key == "xid")
+        return each_key(value, key, [&](auto name, const auto& node) { return read_xid(name, node, health); });
     if (key == "severity") {
         return each_key(value, key,
                         [&](auto id, const auto& severity) { return read_severity(id, severity, settings.policy); });
     }
-    return fault_at(value, formatted("unknown setting '{}'; there are ignore, [severity], [reap] and [slurm]", key));
+    return fault_at(
+        value,
+        formatted("unknown setting '{}'; there are ignore, [severity], [health], [xid], [reap] and [slurm]", key));
 }
 
 }  // namespace

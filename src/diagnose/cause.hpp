@@ -8,6 +8,8 @@
 
 namespace cuwhy {
 
+struct Hardware;
+
 /// One reason for CUDA to fail: its page in the manual, and the rule that finds it.
 struct Cause {
     std::string_view id;
@@ -20,6 +22,7 @@ struct Cause {
     Findings (*on_machine)(const Machine&) = nullptr;
     Findings (*on_programs)(const Machine&) = nullptr;  ///< also for a machine that is only imagined
     Findings (*on_log)(const Log&) = nullptr;           ///< for what takes more than one line to show
+    Findings (*on_hardware)(const Hardware&) = nullptr;
     Owner usual_owner = Owner::admin;
 };
 

@@ -44,6 +44,8 @@ extern const Cause harmless_message;
 extern const Cause host_compiler_unsupported;
 extern const Cause host_oom_killed;
 extern const Cause illegal_memory_access;
+extern const Cause infiniband_unavailable;
+extern const Cause inforom_corrupt;
 extern const Cause k8s_gpu_unschedulable;
 extern const Cause kernel_module_wrong_flavor;
 extern const Cause launch_config_invalid;
@@ -77,5 +79,6 @@ extern const Cause toolkit_too_old;
 extern const Cause uvm_unavailable;
 extern const Cause visible_devices_empty;
 extern const Cause visible_devices_invalid;
+extern const Cause xid_logged;
 
 }  // namespace cuwhy::causes

@@ -3,6 +3,7 @@
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
+#include "diagnose/hardware/hardware.hpp"
 #include "diagnose/occupancy/holder_words.hpp"
 #include "diagnose/probe_runs.hpp"
 #include "diagnose/rank.hpp"
@@ -44,8 +45,9 @@ std::vector<Unchecked> list_unchecked(const Machine& machine, bool has_error) {
     if (!cuda_starts(machine)) {
         note_failure(list, "PCI devices", machine.kernel.pci);
         note_failure(list, "kernel module", machine.kernel.module);
-        note_failure(list, "kernel log", machine.kernel.log);
+        if (!machine.health || !machine.health->log.failed()) note_failure(list, "kernel log", machine.kernel.log);
     }
+    append(list, unchecked_hardware(machine));
     return list;
 }
 
@@ -55,18 +57,21 @@ bool is_answered(const Machine& machine) {
     if (!machine.visit.passive) return cuda_works(machine);
     const bool nvml_failed =
         machine.probes.nvml && !machine.probes.nvml->report.library.path.empty() && !nvml_gap(machine).empty();
-    return !nvml_failed && std::ranges::all_of(probe_runs(machine), [&](const NamedRun& probe) {
+    const bool health_broke_off = machine.probes.health && machine.probes.health->run.ending != Ending::finished;
+    return !nvml_failed && !health_broke_off && std::ranges::all_of(probe_runs(machine), [&](const NamedRun& probe) {
         return inconclusive_because(machine, probe).empty();
     });
 }
 
 }  // namespace
 
-Findings machine_candidates(const Machine& machine) {
+Findings machine_candidates(const Machine& machine, const HealthPolicy& policy) {
+    const Hardware hardware = survey_hardware(machine, policy);
     Findings candidates;
     for (const auto& [family, cause] : catalogue()) {
         Findings own = cause->on_machine != nullptr && !machine.is_imagined() ? cause->on_machine(machine) : Findings{};
         if (cause->on_programs != nullptr && machine.programs) append(own, cause->on_programs(machine));
+        if (cause->on_hardware != nullptr && !machine.is_imagined()) append(own, cause->on_hardware(hardware));
         for (auto& finding : own) {
             finding.id = cause->id;
             candidates.push_back(std::move(finding));
@@ -76,7 +81,7 @@ Findings machine_candidates(const Machine& machine) {
 }
 
 Diagnosis diagnose_machine(const Machine& machine, const Policy& policy) {
-    Findings candidates = machine_candidates(machine);
+    Findings candidates = machine_candidates(machine, policy.health);
     // An error answers the question even if the settings go on to ignore it.
     const bool has_error = verdict_of(candidates, true) == Verdict::error;
     Diagnosis diagnosis = rank(std::move(candidates), policy, has_error || is_answered(machine));

@@ -7,7 +7,7 @@
 namespace cuwhy {
 
 /// What every rule makes of the machine, before ranking.
-Findings machine_candidates(const Machine& machine);
+Findings machine_candidates(const Machine& machine, const HealthPolicy& policy = {});
 
 Diagnosis diagnose_machine(const Machine& machine, const Policy& policy);
 

@@ -37,6 +37,10 @@ std::string_view name_of(Verdict verdict) {
     return nth(verdict, "error", "unknown", "warning", "ok");
 }
 
+std::string_view name_of(Action action) {
+    return nth(action, "rerun", "reset", "reboot", "replace");
+}
+
 std::string_view name_of(Source source) {
     return nth(source, "file", "environment", "probe", "kernel-log", "trace", "log");
 }

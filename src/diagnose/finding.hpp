@@ -15,12 +15,15 @@ enum class Severity : std::uint8_t { error, warning, note };
 enum class Confidence : std::uint8_t { confirmed, likely, possible };
 enum class Owner : std::uint8_t { user, admin, vendor };
 enum class Verdict : std::uint8_t { error, unknown, warning, ok };
+/// What a fault of the hardware takes, the mildest first.
+enum class Action : std::uint8_t { rerun, reset, reboot, replace };
 enum class Source : std::uint8_t { file, environment, probe, kernel_log, trace, log };
 
 std::string_view name_of(Severity severity);
 std::string_view name_of(Confidence confidence);
 std::string_view name_of(Owner owner);
 std::string_view name_of(Verdict verdict);
+std::string_view name_of(Action action);
 std::string_view name_of(Source source);
 
 struct Evidence {
@@ -59,6 +62,7 @@ struct Finding {
     Strings fix{};         ///< for the owner; a line that starts with two spaces is to be pasted
     Strings workaround{};  ///< for the user, until the owner acts
     Subject subject{};
+    std::optional<Action> action{};
     std::vector<Consequence> consequences{};
     bool stands_alone = false;       ///< true whatever else is wrong, so never folded under another cause
     std::optional<Origin> origin{};  ///< where in the logs it begins

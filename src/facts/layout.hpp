@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "facts/layout_health.hpp"
 #include "facts/layout_programs.hpp"
 #include "facts/machine.hpp"
 
@@ -238,6 +239,7 @@ void each_field(ModuleGpu& gpu, auto& field) {
     field("model", gpu.model);
     field("uuid", gpu.uuid);
     field("minor", gpu.minor);
+    field("vbios", gpu.vbios);
 }
 
 void each_field(DevicesReport& report, auto& field) {
@@ -269,6 +271,7 @@ void each_field(NvmlGpu& gpu, auto& field) {
     field("mig", gpu.mig_enabled);
     field("mig_instances", gpu.mig_instances);
     field("fabric_pending", gpu.fabric_pending);
+    field("fabric_status", gpu.fabric_status);
     field("processes", gpu.processes);
     field("memory_is_hosts", gpu.memory_is_hosts);
     field("capability", gpu.capability);
@@ -280,6 +283,7 @@ void each_field(NvmlReport& report, auto& field) {
     field("driver_version", report.driver_version);
     field("gpus", report.gpus);
     field("complete", report.complete);
+    field("health", report.health);
 }
 
 void each_field(CudaDevice& device, auto& field) {
@@ -387,6 +391,7 @@ void each_field(SkippedProbe& skipped, auto& field) {
 void each_field(Probes& probes, auto& field) {
     field("devices", probes.devices);
     field("nvml", probes.nvml);
+    field("health", probes.health);
     field("holders", probes.holders);
     field("still_releasing", probes.still_releasing);
     field("cuda", probes.cuda);
@@ -400,6 +405,7 @@ void each_field(Machine& machine, auto& field) {
     field("visit", machine.visit);
     field("place", machine.place);
     field("kernel", machine.kernel);
+    field("health", machine.health);
     field("libraries", machine.libraries);
     field("environment", machine.variables.values);
     field("limits", machine.limits);

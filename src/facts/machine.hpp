@@ -54,6 +54,7 @@ struct Machine {
     Visit visit;
     Place place;
     Kernel kernel;
+    std::optional<Health> health;
     Libraries libraries;
     Variables variables;  ///< an allow-list of them
     Limits limits;

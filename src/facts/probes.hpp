@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "facts/health.hpp"
 #include "facts/processes.hpp"
 
 namespace cuwhy {
@@ -60,6 +61,7 @@ struct ModuleGpu {
     std::string model;
     std::string uuid;
     std::optional<unsigned> minor;
+    std::optional<std::string> vbios;
 };
 
 struct DevicesReport {
@@ -111,6 +113,7 @@ struct NvmlGpu {
     bool mig_enabled = false;
     std::optional<std::vector<MigInstance>> mig_instances;  ///< those this process may use
     bool fabric_pending = false;
+    std::optional<int> fabric_status;  ///< NVML's code for how joining the fabric ended
     std::optional<std::vector<ListedProcess>> processes;
     std::optional<bool>
         memory_is_hosts;            ///< managed by the OS (Grace) or a hypervisor (vGPU), so no process need own it
@@ -123,6 +126,7 @@ struct NvmlReport {
     std::string driver_version;
     std::vector<NvmlGpu> gpus;
     bool complete = false;
+    std::optional<std::vector<GpuHealth>> health;  ///< asked last, and filed apart, in `Probes`
 };
 
 struct CudaDevice {
@@ -172,6 +176,7 @@ struct SkippedProbe {
 struct Probes {
     std::optional<Probed<DevicesReport>> devices;
     std::optional<Probed<NvmlReport>> nvml;
+    std::optional<Probed<std::vector<GpuHealth>>> health;
     std::optional<Probed<HoldersReport>> holders;
     std::optional<Strings> still_releasing;      ///< UUIDs of GPUs whose unaccounted memory had not settled
     std::optional<Probed<CudaReport>> cuda;      ///< lists the devices and tries the first

@@ -17,13 +17,18 @@ constexpr int not_found = 6;
 constexpr int insufficient_size = 7;
 constexpr int driver_not_loaded = 9;
 constexpr int function_not_found = 13;
+constexpr int corrupted_inforom = 14;
+constexpr int gpu_is_lost = 15;
+constexpr int reset_required = 16;
 constexpr int operating_system = 17;
 constexpr int version_mismatch = 18;
+constexpr int unknown_error = 999;
 
 constexpr int virtual_gpu_guest = 2;
 constexpr int virtual_gpu_host = 3;
 constexpr unsigned fabric_not_started = 1;
 constexpr unsigned fabric_in_progress = 2;
+constexpr unsigned fabric_completed = 3;
 
 struct Memory {
     std::uint64_t total;

@@ -38,6 +38,7 @@ Json finding_object(const Finding& finding) {
         if (item.line != 0) entry["line"] = item.line;
         if (!item.file.empty()) entry["file"] = item.file;
     }
+    if (finding.action) object["action"] = name_of(*finding.action);
     if (!finding.workaround.empty()) object["workaround"] = steps_list(finding.workaround);
     if (!finding.subject.gpu.empty()) object["subject"]["gpu"] = finding.subject.gpu;
     if (!finding.subject.host.empty()) object["subject"]["host"] = finding.subject.host;

@@ -192,3 +192,22 @@ def test_the_wrapper_fails_only_on_the_reserved_code(tmp_path, program, point, c
     wrapper = tmp_path / f"cuwhy-{point}"
     wrapper.write_text(text.replace("/usr/local/bin/cuwhy", f"{tmp_path}/cuwhy").replace("seconds=55", "seconds=1"))
     assert run([shutil.which("sh"), wrapper], env=JOB, timeout=60).code == code
+
+
+@pytest.mark.parametrize(("point", "code"), [("prolog", UNFIT), ("epilog", 0), ("health", 0)])
+def test_hardware_that_needs_a_reset_drains_when_told_to(site, point, code):
+    site.node.gpus[0].health = {"uncorrected": 1}
+    reason = f"cuwhy: ecc-uncorrectable on {site.node.gpus[0].uuid}"
+    _, event = hook(site, point)
+    assert (event["would_drain"], event["findings"][0]["action"], site.slurm_calls()) == (reason, "reset", [])
+    outcome, event = hook(site, point, "drain = true")
+    assert (outcome.code, event["drain"]) == (code, reason)
+
+
+@pytest.mark.parametrize(
+    ("health", "cause"), [({"clocks": 0x40}, "gpu-throttled"), ({"remap_pending": 1}, "gpu-reset-required")]
+)
+def test_hardware_that_still_works_is_reported_and_never_drains(site, health, cause):
+    site.node.gpus[0].health = health
+    _, event = hook(site, "health", f'drain = ["{cause}"]\n[severity]\ngpu-throttled = "error"')
+    assert ([found["id"] for found in event["findings"]], site.slurm_calls()) == ([cause], [])

@@ -4,11 +4,12 @@
 #include <cerrno>
 #include <deque>
 #include <fstream>
+#include <map>
 #include <utility>
 
 #include "exported.hpp"
 #include "machine.hpp"
-#include "nvidia/nvml_abi.hpp"
+#include "nvidia/nvml_health_abi.hpp"
 
 namespace nvml = cuwhy::nvidia::nvml;
 
@@ -46,6 +47,36 @@ int list_processes(const Handle& device, unsigned* count, Record* records) {
     return 0;
 }
 
+/// A value that the description lacks is not supported.
+template <typename T>
+int read_health(const Handle& device, const std::string& key, T* value) {
+    if (const int code = sim::fault(key, device.gpu.index)) return code;
+    const std::string name = "gpu" + std::to_string(device.gpu.index) + ".health." + key;
+    *value = static_cast<T>(sim::number(name));
+    return sim::setting(name).empty() ? 3 : 0;
+}
+
+[[maybe_unused]] void read_field(const Handle& device, nvml::FieldValue& field) {
+    static const std::map<unsigned, std::string> keys{{1, "ecc"},
+                                                      {4, "uncorrected"},
+                                                      {5, "lifetime_corrected"},
+                                                      {6, "lifetime_uncorrected"},
+                                                      {29, "retired_single"},
+                                                      {30, "retired_double"},
+                                                      {31, "retirement_pending"},
+                                                      {91, "nvlinks"},
+                                                      {94, "replays"},
+                                                      {144, "remap_pending"},
+                                                      {145, "remap_failed"},
+                                                      {165, "nvlinks_up"},
+                                                      {230, "recovery"}};
+    field.status = keys.contains(field.id) ? read_health(device, keys.at(field.id), &field.bits) : 2;
+    if (field.id == 165) field.bits = field.scope < field.bits ? 1 : 0;
+    // The real one fills only as much of the union as the type needs.
+    field.type = field.id == 4 ? 3 : 1;
+    if (field.type == 1) field.bits |= std::uint64_t{0xdead} << 32U;
+}
+
 }  // namespace
 
 SIM_EXPORT int nvmlInit_v2() {
@@ -66,7 +97,7 @@ SIM_EXPORT int nvmlSystemGetDriverVersion(char* version, unsigned room) {
 }
 
 SIM_EXPORT int nvmlDeviceGetCount_v2(unsigned* count) {
-    *count = static_cast<unsigned>(sim::reachable_gpus().size());
+    *count = static_cast<unsigned>(sim::reachable_gpus().size() - static_cast<std::size_t>(sim::number("unlisted")));
     return 0;
 }
 
@@ -126,7 +157,46 @@ SIM_EXPORT int nvmlDeviceGetGraphicsRunningProcesses(const Handle* /*device*/, u
     return 0;
 }
 
+SIM_EXPORT int nvmlDeviceGetCurrentClocksThrottleReasons(const Handle* device, std::uint64_t* reasons) {
+    static std::map<int, int> samples;
+    if (samples[device->gpu.index]++ > 0 && read_health(*device, "later_clocks", reasons) == 0) return 0;
+    return read_health(*device, "clocks", reasons);
+}
+
+SIM_EXPORT int nvmlDeviceGetEnforcedPowerLimit(const Handle* device, unsigned* milliwatts) {
+    return read_health(*device, "milliwatts", milliwatts);
+}
+
+SIM_EXPORT int nvmlDeviceGetCurrPcieLinkWidth(const Handle* device, unsigned* width) {
+    return read_health(*device, "width", width);
+}
+
+SIM_EXPORT int nvmlDeviceGetMaxPcieLinkWidth(const Handle* device, unsigned* width) {
+    return read_health(*device, "widest", width);
+}
+
+SIM_EXPORT int nvmlDeviceGetUtilizationRates(const Handle* device, nvml::Utilization* use) {
+    return read_health(*device, "busy", &use->gpu);
+}
+
+SIM_EXPORT int nvmlDeviceGetP2PStatus(const Handle* device, const Handle* /*peer*/, int /*kind*/, int* status) {
+    return read_health(*device, "p2p_status", status);
+}
+
+SIM_EXPORT int nvmlDeviceValidateInforom(const Handle* device) {
+    return sim::fault("inforom", device->gpu.index);
+}
+
 #ifndef SIM_OLD
+SIM_EXPORT int nvmlDeviceGetCurrentClocksEventReasons(const Handle* device, std::uint64_t* reasons) {
+    return nvmlDeviceGetCurrentClocksThrottleReasons(device, reasons);
+}
+
+SIM_EXPORT int nvmlDeviceGetFieldValues(const Handle* device, int count, nvml::FieldValue* fields) {
+    for (int at = 0; at < count; ++at) read_field(*device, fields[at]);
+    return 0;
+}
+
 SIM_EXPORT int nvmlDeviceGetComputeRunningProcesses_v2(const Handle* device, unsigned* count,
                                                        nvml::ProcessInfo* records) {
     return list_processes(*device, count, records);
@@ -163,6 +233,7 @@ SIM_EXPORT int nvmlDeviceGetMigDeviceHandleByIndex(const Handle* device, unsigne
 
 SIM_EXPORT int nvmlDeviceGetGpuFabricInfo(const Handle* /*device*/, nvml::FabricInfo* fabric) {
     fabric->state = static_cast<unsigned char>(sim::number("fabric_state"));
+    fabric->status = static_cast<int>(sim::number("fabric_status"));
     return 0;
 }
 #endif

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sysconfig
+import time
 from dataclasses import asdict, dataclass, field
 
 from support.outcome import BUILD, CUWHY, run
@@ -14,6 +15,9 @@ RELEASE = "580.65.06"
 KERNEL = "6.8.0-50-generic"
 SYSTEM_LIBS = f"/usr/lib/{sysconfig.get_config_var('MULTIARCH')}"
 EXCLUSIVE = 3
+# What NVML says of a sound, idle GPU; tests/sim/nvml.cpp has the other keys. None is a query that is not supported.
+SOUND = {"recovery": 0, "ecc": 1, "uncorrected": 0, "remap_pending": 0, "remap_failed": 0, "replays": 0, "clocks": 1}
+SOUND |= {"milliwatts": 700_000, "width": 16, "widest": 16, "busy": 0, "p2p_status": 0}
 
 
 @dataclass
@@ -29,6 +33,7 @@ class Gpu:
     compute_mode: int = 0
     mig: bool = False
     instances: list = field(default_factory=list)
+    health: dict = field(default_factory=dict)
 
     def __post_init__(self):
         self.minor = self.number if self.minor < 0 else self.minor
@@ -112,6 +117,8 @@ class Node:
         )
         self.write_proc("devices", "Character devices:\n  1 mem\n195 nvidia\n511 nvidia-uvm\n")
         self.driver["module"] = release
+        if not self.path("/dev/kmsg").exists():
+            self.log()
         for gpu in self.gpus:
             if gpu.bound_to == "nvidia":
                 self.write_proc(
@@ -182,8 +189,11 @@ class Node:
     def fault(self, call, action):
         self.driver[f"fault.{call}"] = action
 
-    def log(self, *messages):
-        self.write("/dev/kmsg", "".join(f"4,{at},1000,-;{message}\n" for at, message in enumerate(messages)))
+    def log(self, *messages, age=0, priority=4):
+        stamp = max(0, int((time.monotonic() - age) * 1e6))
+        self.write(
+            "/dev/kmsg", "".join(f"{priority},{at},{stamp},-;{message}\n" for at, message in enumerate(messages))
+        )
 
     def contexts_made(self):
         """The numbers of the GPUs on which a context was ever made."""
@@ -201,12 +211,15 @@ class Node:
                 "mig": int(gpu.mig),
                 "instances": " ".join(gpu.instances),
             }
+            health = SOUND | values.pop("health")
+            values |= {f"health.{key}": value for key, value in health.items() if value is not None}
             settings.update({f"gpu{index}.{key}": value for key, value in values.items()})
         self.write("/sim/driver.new", "".join(f"{key}={value}\n" for key, value in settings.items()))
         self.path("/sim/driver.new").rename(self.path("/sim/driver.conf"))
 
     def proc_mounts(self):
         names = ["driver", "devices", "cpuinfo", "version", "sys/kernel/osrelease"]
+        names += ["uptime"] if (self.proc / "uptime").exists() else []
         if self.own_pid_namespace:
             mounts = ["--unshare-pid", "--proc", "/proc"]
         else:
@@ -246,6 +259,8 @@ class Node:
         if len(collecting) == len(arguments):
             self.path("/sim/state/contexts.log").unlink(missing_ok=True)
             snapshot = self.cuwhy("snapshot", *collecting, **options)
-            replay = run([CUWHY, "--json", "--from", "-"], input=snapshot.out)
+            settings = self.path("/etc/cuwhy.toml")
+            config = ["--config", settings] if settings.exists() else []
+            replay = run([CUWHY, "--json", "--from", "-", *config], input=snapshot.out)
             assert (replay.code, replay.problems, replay.notes) == (live.code, live.problems, live.notes)
         return live

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include "nvidia/cuda_abi.hpp"
-#include "nvidia/nvml_abi.hpp"
+#include "nvidia/nvml_health_abi.hpp"
 
 #if __has_include(<cuda.h>) && __has_include(<nvml.h>)
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
@@ -83,6 +83,58 @@ TEST(Abi, NvmlFunctions) {
     EXPECT_SYMBOL(nvml::mps_processes, nvmlDeviceGetMPSComputeRunningProcesses_v2);
     EXPECT_SYMBOL(nvml::compute_processes_old, nvmlDeviceGetComputeRunningProcesses);
     EXPECT_SYMBOL(nvml::graphics_processes_old, nvmlDeviceGetGraphicsRunningProcesses);
+}
+
+TEST(Abi, NvmlHealth) {
+    EXPECT_SYMBOL(nvml::field_values, nvmlDeviceGetFieldValues);
+    EXPECT_SYMBOL(nvml::clock_reasons, nvmlDeviceGetCurrentClocksEventReasons);
+    EXPECT_SYMBOL(nvml::clock_reasons_old, nvmlDeviceGetCurrentClocksThrottleReasons);
+    EXPECT_SYMBOL(nvml::power_limit, nvmlDeviceGetEnforcedPowerLimit);
+    EXPECT_SYMBOL(nvml::link_width, nvmlDeviceGetCurrPcieLinkWidth);
+    EXPECT_SYMBOL(nvml::widest_link, nvmlDeviceGetMaxPcieLinkWidth);
+    EXPECT_SYMBOL(nvml::utilization, nvmlDeviceGetUtilizationRates);
+    EXPECT_SYMBOL(nvml::p2p_status, nvmlDeviceGetP2PStatus);
+    EXPECT_SYMBOL(nvml::validate_inforom, nvmlDeviceValidateInforom);
+    const auto pairs = std::to_array<std::pair<std::uint64_t, std::uint64_t>>({
+        {offsetof(nvml::FieldValue, scope), offsetof(nvmlFieldValue_t, scopeId)},
+        {offsetof(nvml::FieldValue, type), offsetof(nvmlFieldValue_t, valueType)},
+        {offsetof(nvml::FieldValue, status), offsetof(nvmlFieldValue_t, nvmlReturn)},
+        {offsetof(nvml::FieldValue, bits), offsetof(nvmlFieldValue_t, value)},
+        {offsetof(nvml::FabricInfo, status), offsetof(nvmlGpuFabricInfo_t, status)},
+        {nvml::fields::ecc_enabled, NVML_FI_DEV_ECC_CURRENT},
+        {nvml::fields::uncorrected_since_reset, NVML_FI_DEV_ECC_DBE_VOL_TOTAL},
+        {nvml::fields::retired_for_single_bits, NVML_FI_DEV_RETIRED_SBE},
+        {nvml::fields::retired_for_double_bits, NVML_FI_DEV_RETIRED_DBE},
+        {nvml::fields::retirement_pending, NVML_FI_DEV_RETIRED_PENDING},
+        {nvml::fields::nvlink_count, NVML_FI_DEV_NVLINK_LINK_COUNT},
+        {nvml::fields::pcie_replays, NVML_FI_DEV_PCIE_REPLAY_COUNTER},
+        {nvml::fields::remap_pending, NVML_FI_DEV_REMAPPED_PENDING},
+        {nvml::fields::remap_failed, NVML_FI_DEV_REMAPPED_FAILURE},
+        {nvml::fields::nvlink_state, NVML_FI_DEV_NVLINK_GET_STATE},
+        {nvml::fields::recovery_action, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION},
+        {nvml::recovery::none, NVML_GPU_RECOVERY_ACTION_NONE},
+        {nvml::recovery::reset, NVML_GPU_RECOVERY_ACTION_GPU_RESET},
+        {nvml::recovery::reboot, NVML_GPU_RECOVERY_ACTION_NODE_REBOOT},
+        {nvml::recovery::drain_p2p, NVML_GPU_RECOVERY_ACTION_DRAIN_P2P},
+        {nvml::recovery::drain_and_reset, NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET},
+        {nvml::clocks::idle, nvmlClocksEventReasonGpuIdle},
+        {nvml::clocks::hardware_slowdown, nvmlClocksThrottleReasonHwSlowdown},
+        {nvml::clocks::software_thermal, nvmlClocksEventReasonSwThermalSlowdown},
+        {nvml::clocks::hardware_thermal, nvmlClocksThrottleReasonHwThermalSlowdown},
+        {nvml::clocks::power_brake, nvmlClocksThrottleReasonHwPowerBrakeSlowdown},
+        {nvml::unsigned_value, NVML_VALUE_TYPE_UNSIGNED_INT},
+        {nvml::signed_value, NVML_VALUE_TYPE_SIGNED_INT},
+        {nvml::short_value, NVML_VALUE_TYPE_UNSIGNED_SHORT},
+        {nvml::nvlink_inactive, NVML_NVLINK_STATE_INACTIVE},
+        {nvml::p2p_reads, NVML_P2P_CAPS_INDEX_READ},
+        {nvml::p2p_ok, NVML_P2P_STATUS_OK},
+        {nvml::corrupted_inforom, NVML_ERROR_CORRUPTED_INFOROM},
+        {nvml::gpu_is_lost, NVML_ERROR_GPU_IS_LOST},
+        {nvml::reset_required, NVML_ERROR_RESET_REQUIRED},
+        {nvml::unknown_error, NVML_ERROR_UNKNOWN},
+        {nvml::fabric_completed, NVML_GPU_FABRIC_STATE_COMPLETED},
+    });
+    for (const auto& [ours, theirs] : pairs) EXPECT_EQ(ours, theirs);
 }
 
 TEST(Abi, Layouts) {

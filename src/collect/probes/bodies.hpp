@@ -13,7 +13,10 @@ namespace cuwhy {
 /// Opening a node starts an idle GPU, and old drivers answer /proc reads from the card: either can hang.
 void probe_devices(Reporter<DevicesReport>& reporter, const FileTree& tree, bool open_nodes);
 
-void probe_nvml(Reporter<NvmlReport>& reporter, const std::string& library_name);
+enum class HealthDepth : std::uint8_t { none, quick, full };
+void probe_nvml(Reporter<NvmlReport>& reporter, const std::string& library_name, HealthDepth depth);
+/// The last part of that probe. `full` adds the queries that read the GPU's flash memory.
+void ask_health(VendorLibrary<NvmlReport>& library, NvmlReport& report, HealthDepth depth);
 
 struct HoldersProbe {
     std::vector<int> listed_pids;  ///< described even if they have no node open

@@ -56,7 +56,8 @@ void probe_devices(Reporter<DevicesReport>& reporter, const FileTree& tree, bool
         const std::string text = tree.text(path);
         const std::string uuid = field(text, "GPU UUID").value_or("");
         reporter.report().gpus.push_back({address, field(text, "Model").value_or(""), contains(uuid, "?") ? "" : uuid,
-                                          parse_number<unsigned>(field(text, "Device Minor").value_or(""))});
+                                          parse_number<unsigned>(field(text, "Device Minor").value_or("")),
+                                          field(text, "Video BIOS")});
     }
 }
 

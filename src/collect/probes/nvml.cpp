@@ -130,12 +130,13 @@ NvmlGpu read_gpu(Nvml& library, unsigned index) {
     nvml::FabricInfo fabric{};
     gpu.fabric_pending = library.call(nvml::fabric_info, device, &fabric) == nvml::success &&
                          (fabric.state == nvml::fabric_not_started || fabric.state == nvml::fabric_in_progress);
+    if (fabric.state == nvml::fabric_completed) gpu.fabric_status = fabric.status;
     return gpu;
 }
 
 }  // namespace
 
-void probe_nvml(Reporter<NvmlReport>& reporter, const std::string& library_name) {
+void probe_nvml(Reporter<NvmlReport>& reporter, const std::string& library_name, HealthDepth depth) {
     NvmlReport& report = reporter.report();
     Nvml library(reporter, library_name, report.library, nvml::function_not_found);
     if (!library || !library.attempt(report.failure, nvml::init)) return;
@@ -146,6 +147,7 @@ void probe_nvml(Reporter<NvmlReport>& reporter, const std::string& library_name)
     if (!library.attempt(report.failure, nvml::device_count, &count)) return;
     for (unsigned index = 0; index < count; ++index) report.gpus.push_back(read_gpu(library, index));
     report.complete = true;
+    if (depth != HealthDepth::none) ask_health(library, report, depth);
 }
 
 }  // namespace cuwhy

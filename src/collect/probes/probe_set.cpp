@@ -43,12 +43,19 @@ Result<Child*> ProbeSet::add(std::string subject, const Child::Body& body, std::
     return members_.back().child.get();
 }
 
+void ProbeSet::give_up_on(const Child* child) {
+    for (auto& member : members_) member.awaited = member.awaited && member.child.get() != child;
+}
+
 void ProbeSet::wait(Deadline deadline, const std::function<bool()>& done) {
     std::vector<Child*> children;
     children.reserve(members_.size());
-    for (const auto& member : members_) children.push_back(member.child.get());
+    for (const auto& member : members_) {
+        if (member.awaited) children.push_back(member.child.get());
+    }
     Child::wait(children, deadline, [&] {
-        if (const auto* slow = find_first(members_, [](const Member& member) { return member.child->running(); })) {
+        if (const auto* slow =
+                find_first(members_, [](const Member& member) { return member.awaited && member.child->running(); })) {
             progress_.show("waiting for " + slow->subject);
         }
         return done && done();

@@ -21,6 +21,8 @@ public:
 
     [[nodiscard]] bool running() const { return child_ && (*child_)->running(); }
 
+    [[nodiscard]] const Child* child() const { return child_.value_or(nullptr); }
+
     /// What it has found so far. One that still runs counts as hung.
     [[nodiscard]] Probed<Report> result() const {
         Probed<Report> probed;
@@ -57,11 +59,14 @@ public:
 
     /// Until `done` holds, all have ended or the deadline passes.
     void wait(Deadline deadline, const std::function<bool()>& done = {});
+    /// No later wait includes this probe, so its result stays as it is.
+    void give_up_on(const Child* child);
 
 private:
     struct Member {
         std::string subject;
         std::unique_ptr<Child> child;
+        bool awaited = true;
     };
 
     Result<Child*> add(std::string subject, const Child::Body& body, std::optional<uid_t> user);

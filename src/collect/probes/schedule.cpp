@@ -28,26 +28,48 @@ std::string ProbeSchedule::loadable(const LibraryLookup& lookup) const {
 void ProbeSchedule::start_passive() {
     devices_ = probes_.start<DevicesReport>("the device nodes", std::nullopt,
                                             [&](auto& reporter) { probe_devices(reporter, *tree_, live_); });
-    start_nvml();
+    start_nvml(machine_->visit.passive ? HealthDepth::quick : HealthDepth::full);
 }
 
-void ProbeSchedule::start_nvml() {
+void ProbeSchedule::start_nvml(HealthDepth depth) {
     if (const std::string library = loadable(machine_->libraries.nvml); !library.empty()) {
-        nvml_ = probes_.start<NvmlReport>("NVML", user_, [&](auto& reporter) { probe_nvml(reporter, library); });
+        nvml_ = probes_.start<NvmlReport>("NVML", user_, [&](auto& reporter) { probe_nvml(reporter, library, depth); });
     }
 }
 
+/// The health queries get half of the time, so that one that hangs costs the later probes nothing.
+void ProbeSchedule::await_health(Deadline deadline) {
+    const Deadline now = Clock::now();
+    probes_.wait(now + ((deadline - now) / 2), [&] { return !nvml_->running(); });
+    if (nvml_->running() && nvml_->result().report.health) probes_.give_up_on(nvml_->child());
+}
+
+void ProbeSchedule::file_nvml() {
+    Probed<NvmlReport> nvml = nvml_->result();
+    if (auto health = std::exchange(nvml.report.health, std::nullopt)) {
+        // NVML had answered all else by then, so a hang or a crash belongs to the health queries alone.
+        machine_->probes.health = {nvml.run, std::move(*health)};
+        nvml.run = {.ending = Ending::finished,
+                    .step = "",
+                    .seconds = nvml.run.seconds,
+                    .output = "",
+                    .gave_up_root = nvml.run.gave_up_root};
+    }
+    machine_->probes.nvml = std::move(nvml);
+}
+
 void ProbeSchedule::finish(Deadline deadline) {
+    if (nvml_ && !machine_->probes.nvml) await_health(deadline);
     probes_.wait(deadline);
     if (devices_) machine_->probes.devices = devices_->result();
-    if (nvml_) machine_->probes.nvml = nvml_->result();
+    if (nvml_) file_nvml();
 }
 
 void ProbeSchedule::repeat_nvml(Deadline deadline) {
-    if (!nvml_ || nvml_->running()) return;
-    start_nvml();
+    if (!nvml_ || machine_->probes.nvml->run.ending == Ending::hung) return;
+    start_nvml(HealthDepth::none);
     probes_.wait(deadline, [&] { return !nvml_->running(); });
-    machine_->probes.nvml = nvml_->result();
+    file_nvml();
 }
 
 void ProbeSchedule::scan_holders(Deadline deadline, bool all_mappings) {

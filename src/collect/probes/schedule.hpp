@@ -28,7 +28,9 @@ public:
 private:
     /// What to hand to dlopen; empty if there is nothing to load.
     [[nodiscard]] std::string loadable(const LibraryLookup& lookup) const;
-    void start_nvml();
+    void start_nvml(HealthDepth depth);
+    void await_health(Deadline deadline);
+    void file_nvml();
     StartedProbe<CudaReport> start_cuda(int ordinal, const std::string& only_uuid);
     std::optional<StartedProbe<BothNamesReport>> start_both_names();
     std::optional<StartedProbe<CufileReport>> start_cufile();

@@ -17,7 +17,8 @@ Findings rule(const Machine& machine) {
              .evidence = {{Source::probe, formatted("{} came back wrong from the test kernel",
                                                     counted(trial->wrong_values, "value"))}},
              .fix = {"stop using this GPU; reset it and check again, and if it still fails have it replaced"},
-             .subject = subject_of(machine, probe->report)});
+             .subject = subject_of(machine, probe->report),
+             .action = Action::reset});
     }
     return findings;
 }

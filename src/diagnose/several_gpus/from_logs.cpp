@@ -27,17 +27,6 @@ constexpr Cause causes::rank_failed_first{
     .usual_owner = Owner::user,
 };
 
-constexpr Cause causes::nccl_network_unreachable{
-    .id = "nccl-network-unreachable",
-    .title = "NCCL cannot reach the other nodes",
-    .symptoms = "\"Connect to ADDRESS failed\", or `ncclSystemError` at the start.",
-    .explanation =
-        "NCCL chose an interface that the others cannot reach, often Docker's bridge, or a firewall is in the way.",
-    .remedy = "Set `NCCL_SOCKET_IFNAME` to the cluster's interface, and give containers the host's network.",
-    .quiet_when = "The other end had already died.",
-    .usual_owner = Owner::user,
-};
-
 constexpr Cause causes::rank_stalled{
     .id = "rank-stalled",
     .title = "A rank never reaches a collective",
@@ -55,16 +44,6 @@ constexpr Cause causes::nccl_slow_rank{
     .explanation = "One rank was still loading, saving, compiling or evaluating while the others waited.",
     .remedy = "Raise the process group's timeout, or move the slow work out from between collectives.",
     .quiet_when = "A rank died or faulted first.",
-    .usual_owner = Owner::user,
-};
-
-constexpr Cause causes::p2p_blocked{
-    .id = "p2p-blocked",
-    .title = "Direct traffic between GPUs is blocked",
-    .symptoms = "A hang in the first collective with the GPUs at 100%, or `IO_PAGE_FAULT` in the kernel log.",
-    .explanation = "The IOMMU or PCIe ACS redirects transfers between GPUs, though the driver offers them.",
-    .remedy = "Set `NCCL_P2P_DISABLE=1` for now. To mend it, boot with `iommu=pt` and turn ACS off in the firmware.",
-    .quiet_when = "NCCL merely says that it does not use P2P.",
     .usual_owner = Owner::user,
 };
 

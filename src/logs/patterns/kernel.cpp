@@ -1,6 +1,9 @@
 #include <array>
+#include <deque>
 
+#include "base/format.hpp"
 #include "logs/patterns/pattern.hpp"
+#include "nvidia/xids.hpp"
 
 namespace cuwhy::logs {
 namespace {
@@ -10,40 +13,60 @@ using enum Weight;
 /// As the kernel logs it, and as the Kubernetes device plugin passes it on.
 constexpr std::string_view xid = "Xid (PCI||Xid (00||Error: Xid=";
 
+std::string any_of(nvidia::XidKind kind) {
+    Strings numbers;
+    for (const auto& known : nvidia::known_xids()) {
+        if (known.kind == kind) numbers.push_back(std::to_string(known.number));
+    }
+    return join(numbers, "|");
+}
+
+/// The rows point into `regexes`. Xids that only follow another, 43 and 45, are clues.
+std::vector<Pattern> xid_patterns(std::deque<std::string>& regexes) {
+    using enum nvidia::XidKind;
+    const auto numbered = [&](const std::string& number) -> std::string_view {
+        return regexes.emplace_back(R"(\bXid(?: \([^)]*\): |=))" + number);
+    };
+    const auto of_kind = [&](nvidia::XidKind kind) { return numbered(formatted(R"(({})\b)", any_of(kind))); };
+    Strings understood;
+    for (const auto& known : nvidia::known_xids()) {
+        if (known.kind != other && known.kind != bad_command) understood.push_back(std::to_string(known.number));
+    }
+    return {
+        {shows, "gpu-fallen-off-bus", "fallen off the bus||fell off the bus",
+         R"((?:NVRM|GPU|NVIDIA).{0,160}(?:fallen|fell) off the bus)", "a GPU has fallen off the PCIe bus"},
+        {shows, "gpu-fallen-off-bus", xid, of_kind(bus), "a GPU has fallen off the PCIe bus (Xid 79)"},
+        {shows, "ecc-uncorrectable", xid, of_kind(ecc),
+         "a GPU's memory had an error that ECC could not correct (Xid $1)"},
+        {shows, "row-remap-failure", xid, of_kind(remap_failed), "a GPU could not retire its bad memory (Xid $1)"},
+        {warns, "gpu-reset-required", xid, of_kind(remap_pending),
+         "a GPU has marked bad memory, which it stops using at its next reset (Xid 63)"},
+        {shows, "gsp-timeout", xid, of_kind(firmware), "a GPU's firmware (GSP) crashed or stopped answering (Xid $1)"},
+        {suggests, "gsp-timeout", "RPC from GSP||RPC response from GPU||GSP-CrashCat||failed to wait for GFW", "",
+         "a GPU's firmware (GSP) crashed or stopped answering"},
+        {shows, "nvlink-error", xid,
+         numbered(formatted(R"(({}|(?:{})(?=,.{{0,120}}\bFatal))\b)", any_of(nvlink), any_of(nvlink_graded))),
+         "an NVLink failed (Xid $1)"},
+        {warns, "nvlink-error", "Xid (PCI", numbered(formatted("({}),.{{0,120}}Nonfatal", any_of(nvlink_graded))),
+         "an NVLink had an error that it survived (Xid $1)"},
+        {shows, "nvlink-error", "SXid (PCI", R"(SXid \([^)]*\): (\d+), Fatal)",
+         "an NVSwitch had a fatal error (SXid $1)"},
+        {suggests, "gpu-reset-required", xid, of_kind(stopped),
+         "a GPU has stopped working, and needs a reset (Xid $1)"},
+        {shows, "gpu-reset-required", "recovery action changed",
+         R"(to 0x\w+ \(((?:GPU Reset|Node Reboot) Required|Drain and Reset)\))",
+         "the driver's advice for a GPU is: $1"},
+        {shows, "gpu-reset-required", "NV_ERR_RESET_REQUIRED||GPU requires reset||NVML_ERROR_RESET_REQUIRED", "",
+         "the driver says that a GPU needs a reset"},
+        {suggests, "illegal-memory-access", xid, of_kind(bad_access),
+         "a program's kernel made a bad memory access (Xid $1); that is rarely the GPU's fault"},
+        {suggests, "launch-timeout", xid, of_kind(watchdog), "work on a GPU ran past the watchdog's limit (Xid 8)"},
+        {clue, "xid-stopped", xid, of_kind(channel_stopped)},
+        {clue, "xid-other", xid, numbered(formatted(R"((?!(?:{})\b)(\d+))", join(understood, "|")))},
+    };
+}
+
 constexpr auto table = std::to_array<Pattern>({
-    // Xids. Those that only follow another, 43 and 45, are clues.
-    {shows, "gpu-fallen-off-bus", "fallen off the bus||fell off the bus",
-     R"((?:NVRM|GPU|NVIDIA).{0,160}(?:fallen|fell) off the bus)", "a GPU has fallen off the PCIe bus"},
-    {shows, "gpu-fallen-off-bus", xid, R"(\bXid(?: \([^)]*\): |=)79\b)", "a GPU has fallen off the PCIe bus (Xid 79)"},
-    {shows, "ecc-uncorrectable", xid, R"(\bXid(?: \([^)]*\): |=)(48|94|95|140|171|172)\b)",
-     "a GPU's memory had an error that ECC could not correct (Xid $1)"},
-    {shows, "row-remap-failure", xid, R"(\bXid(?: \([^)]*\): |=)(64|157)\b)",
-     "a GPU could not retire its bad memory (Xid $1)"},
-    {warns, "gpu-reset-required", xid, R"(\bXid(?: \([^)]*\): |=)63\b)",
-     "a GPU has marked bad memory, which it stops using at its next reset (Xid 63)"},
-    {shows, "gsp-timeout", xid, R"(\bXid(?: \([^)]*\): |=)(119|120)\b)",
-     "a GPU's firmware (GSP) crashed or stopped answering (Xid $1)"},
-    {suggests, "gsp-timeout", "RPC from GSP||RPC response from GPU||GSP-CrashCat||failed to wait for GFW", "",
-     "a GPU's firmware (GSP) crashed or stopped answering"},
-    {shows, "nvlink-error", xid, R"(\bXid(?: \([^)]*\): |=)(74|136|155|(?:14[4-9]|150)(?=,.{0,120}\bFatal))\b)",
-     "an NVLink failed (Xid $1)"},
-    {warns, "nvlink-error", "Xid (PCI", R"(\bXid(?: \([^)]*\): |=)(14[4-9]|150),.{0,120}Nonfatal)",
-     "an NVLink had an error that it survived (Xid $1)"},
-    {shows, "nvlink-error", "SXid (PCI", R"(SXid \([^)]*\): (\d+), Fatal)", "an NVSwitch had a fatal error (SXid $1)"},
-    {suggests, "gpu-reset-required", xid, R"(\bXid(?: \([^)]*\): |=)(46|61|62|109|110|143|156|158)\b)",
-     "a GPU has stopped working, and needs a reset (Xid $1)"},
-    {shows, "gpu-reset-required", "recovery action changed",
-     R"(to 0x\w+ \(((?:GPU Reset|Node Reboot) Required|Drain and Reset)\))", "the driver's advice for a GPU is: $1"},
-    {shows, "gpu-reset-required", "NV_ERR_RESET_REQUIRED||GPU requires reset||NVML_ERROR_RESET_REQUIRED", "",
-     "the driver says that a GPU needs a reset"},
-    {suggests, "illegal-memory-access", xid, R"(\bXid(?: \([^)]*\): |=)(13|31)\b)",
-     "a program's kernel made a bad memory access (Xid $1); that is rarely the GPU's fault"},
-    {suggests, "launch-timeout", xid, R"(\bXid(?: \([^)]*\): |=)8\b)",
-     "work on a GPU ran past the watchdog's limit (Xid 8)"},
-    {clue, "xid-stopped", xid, R"(\bXid(?: \([^)]*\): |=)43\b)"},
-    {clue, "xid-other", xid,
-     R"(\bXid(?: \([^)]*\): |=)(?!(?:8|13|31|4[3568]|6[1-4]|7[49]|9[45]|109|11[09]|120|136|14[03-9]|15[04-8])"
-     R"(|17[12])\b)(\d+))"},
     // The module.
     {shows, "kernel-module-wrong-flavor", "does not include the required GPU||is not supported by open",
      "(?:does not include the required GPU|system is not supported by open)",
@@ -133,7 +156,13 @@ constexpr auto table = std::to_array<Pattern>({
 }  // namespace
 
 std::span<const Pattern> kernel_patterns() {
-    return table;
+    static std::deque<std::string> regexes;
+    static const std::vector<Pattern> all = [] {
+        auto patterns = xid_patterns(regexes);
+        patterns.insert(patterns.end(), table.begin(), table.end());
+        return patterns;
+    }();
+    return all;
 }
 
 }  // namespace cuwhy::logs
