@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "base/child.hpp"
-#include "base/spawn.hpp"
 #include "collect/gres.hpp"
 #include "collect/health/health.hpp"
 #include "collect/holders.hpp"
@@ -14,7 +12,6 @@
 #include "collect/place.hpp"
 #include "collect/probes/schedule.hpp"
 #include "collect/surroundings.hpp"
-#include "facts/codec.hpp"
 #include "facts/queries.hpp"
 
 namespace cuwhy {
@@ -100,21 +97,6 @@ Result<Machine> collect_machine(const CollectOptions& options) {
     if (machine.health && machine.health->log && probes_met_trouble(machine))
         machine.health->log = collect_fault_log(*tree, uptime_of(*tree));
     return machine;
-}
-
-Result<Machine> collect_machine_with(const Variables& variables, bool passive) {
-    Strings arguments{"cuwhy", "snapshot", "--unmasked"};
-    if (passive) arguments.emplace_back("--passive");
-    Strings environment = variables.assignments();
-    const auto child = Child::start([&](int /*messages*/) {
-        dup2(STDIN_FILENO, STDERR_FILENO);  // the loader's complaints would spoil the snapshot
-        execve("/proc/self/exe", c_strings(arguments).data(), c_strings(environment).data());
-    });
-    if (!child) return failure(child.error());
-    Child* const running = child->get();
-    running->keep_output(largest_snapshot);
-    Child::wait({&running, 1}, after_seconds(2 * CollectOptions{}.timeout_seconds), [] { return false; });
-    return read_snapshot(running->output());
 }
 
 }  // namespace cuwhy

@@ -15,7 +15,5 @@ struct CollectOptions {
 };
 
 Result<Machine> collect_machine(const CollectOptions& options);
-/// As a process with these variables finds it. The loader reads its own only at the start, so this runs cuwhy anew.
-Result<Machine> collect_machine_with(const Variables& variables, bool passive);
 
 }  // namespace cuwhy

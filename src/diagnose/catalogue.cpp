@@ -60,6 +60,7 @@ constexpr auto entries = std::to_array<CatalogueEntry>({
     {packages, &causes::extension_abi_mismatch},
     {packages, &causes::arch_unsupported},
     {packages, &causes::ptx_too_new},
+    {packages, &causes::jit_required},
     {packages, &causes::toolkit_missing},
     {packages, &causes::toolkit_mismatch},
     {packages, &causes::toolkit_too_old},

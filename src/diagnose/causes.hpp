@@ -46,6 +46,7 @@ extern const Cause host_oom_killed;
 extern const Cause illegal_memory_access;
 extern const Cause infiniband_unavailable;
 extern const Cause inforom_corrupt;
+extern const Cause jit_required;
 extern const Cause k8s_gpu_unschedulable;
 extern const Cause kernel_module_wrong_flavor;
 extern const Cause launch_config_invalid;

@@ -1,15 +1,11 @@
 #pragma once
 
-#include "diagnose/cause.hpp"
 #include "diagnose/finding.hpp"
 #include "facts/machine.hpp"
 
 /// What programs are judged against, and words that their rules share.
 namespace cuwhy {
 
-namespace causes {
-extern const Cause jit_required;
-}
 /// Of the GPUs that CUDA can see, each once.
 std::vector<int> gpu_archs(const Machine& machine);
 /// The newest CUDA that the driver supports.
