@@ -52,7 +52,11 @@ std::string drain_reason(const Finding& finding) {
 }
 
 bool may_resume(const NodeStatus& node, const Diagnosis& diagnosis) {
-    if (!node.drained || !node.reason.starts_with(reason_prefix) || !diagnosis.unchecked.empty()) return false;
+    // A slurmd in a container can never read the kernel's log, which says nothing about a GPU's holders anyway.
+    const bool was_occupied = contains(node.reason, "gpu-memory-") || contains(node.reason, "gpu-exclusive-busy");
+    const auto matters = [&](const Unchecked& gap) { return !was_occupied || gap.what != "kernel log"; };
+    if (!node.drained || !node.reason.starts_with(reason_prefix) || std::ranges::any_of(diagnosis.unchecked, matters))
+        return false;
     return diagnosis.verdict == Verdict::ok ||
            (diagnosis.verdict == Verdict::warning &&
             std::ranges::none_of(diagnosis.findings, [&](const Finding& finding) {

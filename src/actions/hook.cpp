@@ -141,9 +141,10 @@ private:
     [[nodiscard]] Findings grounds(const Look& look, const Strings& causes) const {
         Findings found = drain_grounds(look.diagnosis, causes);
         std::erase_if(found, [&](const Finding& finding) {
-            return std::ranges::any_of(jobs_behind(look.machine, finding), [&](const std::string& job) {
-                return job != job_ && slurm_.job(job).running != false;
-            });
+            return !finding.action &&
+                   std::ranges::any_of(jobs_behind(look.machine, finding), [&](const std::string& job) {
+                       return job != job_ && slurm_.job(job).running != false;
+                   });
         });
         return found;
     }

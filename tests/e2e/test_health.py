@@ -131,7 +131,10 @@ class TestNvlink:
         return node.healthy(*gpus).check("--passive")
 
     def test_links_down(self, node):
-        self.board(node, 18, 16).only("nvlink-error", saying="GPU 1 has 16 NVLinks up")
+        node.write_proc("uptime", "90.00 1.00\n")
+        self.board(node, 18, 16).only("nvlink-error", "warning")
+        node.write_proc("uptime", "9000.00 1.00\n")
+        node.check().only("nvlink-error", saying="GPU 1 has 16 NVLinks up")
 
     def test_a_card_without_a_bridge(self, node):
         self.board(node, 12, 12, 0, switches=False).quiet()

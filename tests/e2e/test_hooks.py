@@ -211,3 +211,10 @@ def test_hardware_that_still_works_is_reported_and_never_drains(site, health, ca
     site.node.gpus[0].health = health
     _, event = hook(site, "health", f'drain = ["{cause}"]\n[severity]\ngpu-throttled = "error"')
     assert ([found["id"] for found in event["findings"]], site.slurm_calls()) == ([cause], [])
+
+
+@pytest.mark.parametrize(("cause", "resumed"), [("gpu-memory-orphaned", True), ("gsp-timeout", False)])
+def test_without_the_kernel_log_only_a_node_drained_for_holders_resumes(site, cause, resumed):
+    site.node.remove("/dev/kmsg")
+    site.fake_slurm(scontrol=f"   State=IDLE+DRAIN ThreadsPerCore=1\n   Reason=cuwhy: {cause} [root@2026-01-05]")
+    assert ("resumed_from" in hook(site, "health", "resume = true")[1]) == resumed

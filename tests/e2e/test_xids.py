@@ -149,3 +149,16 @@ def test_an_unreadable_log_is_unchecked(node):
     assert "not permitted" in node.check().quiet().unchecked["kernel log"]
     node.link("/dev/kmsg", "null")
     assert "not the kernel's log" in node.check().quiet().unchecked["kernel log"]
+
+
+def test_our_own_time_limit_does_not_bring_an_old_xid_back(node):
+    node.healthy().log(xid(119))
+    node.fault("recovery", "hang")
+    outcome = node.check("--passive", "--timeout", "1")
+    assert (outcome.code, outcome.report["findings"][0]["confidence"]) == (3, "possible"), outcome
+    node.check("--passive", "--timeout", "3").only("gsp-timeout")
+
+
+def test_a_kernel_that_runs_clears_it_without_nvml(without_nvml):
+    without_nvml.log(xid(79))
+    without_nvml.check().quiet(notes=["gpu-fallen-off-bus"])

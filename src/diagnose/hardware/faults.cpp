@@ -48,7 +48,7 @@ Finding finding_of(Faults faults, const Card& card, const Place& place) {
     if (card.is_switch) finding.subject = {};
     finding.stands_alone = finding.severity == Severity::note;
     for (auto& fault : faults) append(finding.evidence, std::move(fault.evidence));
-    if (finding.evidence.size() > most_evidence) finding.evidence.resize(most_evidence);
+    while (finding.evidence.size() > most_evidence) finding.evidence.pop_back();
     if (finding.severity == Severity::error) finding.workaround = {"rerun on another GPU or node"};
     return finding;
 }

@@ -19,7 +19,11 @@ Faults links_down(const Hardware& hardware, const Card& card) {
     for (const Card* peer : hardware.peers_of(card)) usual = std::max(usual, peer->health.nvlinks_up.value_or(0));
     const bool has_switches = hardware.machine->kernel.pci.or_empty().switches > 0;
     if (*up >= usual || (*up == 0 && !has_switches)) return {};
-    return {{.severity = has_switches ? Severity::error : Severity::warning,
+    // Fabric Manager trains the links one by one after a boot.
+    constexpr double training_seconds = 600;
+    const auto& health = hardware.machine->health;
+    const bool settled = health && health->uptime_seconds > training_seconds;
+    return {{.severity = has_switches && settled ? Severity::error : Severity::warning,
              .confidence = has_switches ? Confidence::likely : Confidence::possible,
              .summary = formatted("{} has {} up, where its peers have {}", card.name(), counted(*up, "NVLink"), usual),
              .evidence = {nvml_evidence(formatted("{} up", counted(*up, "link")))},

@@ -63,9 +63,18 @@ Standing stands_if(bool shown) {
 
 bool ran_a_kernel(const Machine& machine, const Card& card) {
     return std::ranges::any_of(cuda_probes(machine), [&](const Probed<CudaReport>* probe) {
-        return probe->report.trial && probe->report.trial->passed &&
-               subject_of(machine, probe->report).gpu == card.uuid;
+        if (!probe->report.trial || !probe->report.trial->passed) return false;
+        const std::string gpu = subject_of(machine, probe->report).gpu;
+        return !gpu.empty() && (gpu == card.uuid || gpu == card.address);
     });
+}
+
+/// Whether NVML's silence comes from our own time limit, and not from a call that hung.
+bool time_ran_out(const Machine& machine) {
+    const auto cut_short = [&](const auto& probe) {
+        return probe && !inconclusive_because(machine, {"", &probe->run, nullptr}).empty();
+    };
+    return cut_short(machine.probes.nvml) || cut_short(machine.probes.health);
 }
 
 /// A switch has no state to ask for, but the GPUs behind it have.
@@ -87,6 +96,7 @@ Standing standing_of_switch(const Hardware& hardware) {
 
 Standing standing_of(const Hardware& hardware, const Card& card, XidKind kind) {
     const GpuHealth& health = card.health;
+    if (!card.answers() && health.errors.empty() && time_ran_out(*hardware.machine)) return Standing::unsure;
     if (card.is_switch) return standing_of_switch(hardware);
     if (kind == XidKind::bus) return stands_if(!card.answers() && !ran_a_kernel(*hardware.machine, card));
     if (kind == XidKind::remap_failed) return stands_if(health.remap_failed != false);
@@ -156,10 +166,12 @@ Faults xid_faults(const Hardware& hardware, const Card& card, std::string_view c
         } else if (standing == Standing::unsure) {
             fault.severity = Severity::warning;
             fault.confidence = Confidence::possible;
-            fault.summary += "; this driver does not say whether it was reset since";
+            fault.summary += "; whether it has been reset since is not known";
         } else if (xid.kind == XidKind::remap_pending && action == usual) {
             fault.severity = Severity::warning;
         }
+        // Without a word from the driver, a reset since then cannot be ruled out.
+        if (fault.severity == Severity::error && !card.index) fault.confidence = Confidence::likely;
         faults.insert(faults.begin(), std::move(fault));
     }
     return faults;
