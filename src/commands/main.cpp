@@ -90,6 +90,11 @@ int run(Strings arguments) {
     }
 
     if (command->program != nullptr) set_program_aside(*command, arguments);
+    const auto fail = [&, given = arguments](const std::string& message) {
+        complain(message);
+        const auto code = command->on_failure ? command->on_failure(given, message) : std::nullopt;
+        return code.value_or(command->failure_code);
+    };
     CLI::App app("cuwhy says why CUDA fails, with the evidence and a fix.", "cuwhy");
     declare(app, commands);
     try {
@@ -98,12 +103,10 @@ int run(Strings arguments) {
     } catch (const CLI::Success& request) {
         return app.exit(request);
     } catch (const CLI::ParseError& error) {
-        complain(formatted("{}; see `cuwhy {} --help`", std::string_view(error.what()), command->name));
-        return command->failure_code;
+        return fail(formatted("{}; see `cuwhy {} --help`", std::string_view(error.what()), command->name));
     }
     const auto code = command->run();
-    if (!code) complain(code.error().message);
-    return code.value_or(command->failure_code);
+    return code ? *code : fail(code.error().message);
 }
 
 }  // namespace
