@@ -74,9 +74,9 @@ void declare(CLI::App& app, const std::vector<Command>& commands) {
 }
 
 int run(Strings arguments) {
-    const std::vector<Command> commands{check_command(),    explain_command(), run_command(),
-                                        fix_command(),      who_command(),     reap_command(),
-                                        snapshot_command(), hook_command(),    causes_command()};
+    const std::vector<Command> commands{check_command(),   explain_command(), run_command(),      fix_command(),
+                                        who_command(),     reap_command(),    snapshot_command(), hook_command(),
+                                        compare_command(), causes_command()};
     const std::string first = arguments.empty() ? "" : arguments.front();
     const Command* command = find_first(commands, [&](const Command& known) { return known.name == first; });
     if (command == nullptr) {

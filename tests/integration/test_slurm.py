@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 from support.cluster import Cluster
+from support.consumers import documented
 from support.holders import alive, wait_until
 from support.node import EXCLUSIVE, Gpu
-from support.outcome import BUILD, run
+from support.outcome import BUILD, cuwhy, run
 
 HOLDER = BUILD / "bin" / "holder"
 ENFORCING = '[slurm]\nreap = "gpu"\ndrain = ["gpu-memory-orphaned", "gpu-exclusive-busy"]\nresume = true\n'
@@ -136,3 +137,26 @@ def test_a_failed_prolog_requeues_the_job_and_keeps_cuwhys_reason(cluster, site)
     assert cluster.node_state() == f"drained: cuwhy: gpu-memory-orphaned on {site.node.gpus[0].uuid}"
     assert "returned 46" not in cluster.output(job)
     assert "held" not in cluster.field(job, "Reason:60").lower()
+
+
+def test_failed_hardware_drains_the_node_and_throttling_does_not(cluster, site):
+    cluster.configure("[slurm]\ndrain = true")
+    site.node.gpus[0].health = {"clocks": 0x40}
+    site.node.describe_driver()
+    assert (work(cluster), cluster.node_state()) == (0, "idle: none")
+    site.node.gpus[0].health = {"recovery": 1}
+    site.node.describe_driver()
+    cluster.submit(WORK)
+    wait_until(lambda: cluster.node_state() == f"drained: cuwhy: gpu-reset-required on {site.node.gpus[0].uuid}")
+
+
+def test_the_documented_srun_line_collects_for_compare(cluster, site):
+    cluster.configure("")
+    site.node.gpus[1].health = {"clocks": 0x40}  # the task prolog's warning must not get into the snapshot
+    site.node.describe_driver()
+    env = cluster.env | {"PATH": "/usr/local/bin:/usr/bin:/bin", "NODES": "n1", "GPUS": "2"}
+    collected = run(["sh", "-c", documented("compare.md", "srun")], env=env, cwd=cluster.folder)
+    assert collected.code == 0, collected
+    outcome = cuwhy("compare", "--json", cluster.folder / "snapshots", "--expect", "n[1-2]")
+    assert [(one["id"], one["hosts"]) for one in outcome.report["findings"]] == [("gpu-throttled", ["n1"])]
+    assert list(outcome.unchecked) == ["n2"]

@@ -1,0 +1,143 @@
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <thread>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/host_list.hpp"
+#include "base/ranges.hpp"
+#include "commands/shared.hpp"
+#include "diagnose/check.hpp"
+#include "report/comparison.hpp"
+
+namespace cuwhy {
+namespace {
+
+struct CompareOptions {
+    Strings paths;
+    std::string expected;
+    SettingsOptions settings;
+    OutputOptions output;
+};
+
+/// A folder stands for the .json files in it, or for all of its files if there are none, as `clush --outdir` names
+/// them.
+Strings snapshot_files(const Strings& paths) {
+    Strings files;
+    for (const auto& path : paths) {
+        auto names = list_folder(path);
+        if (!names) {
+            files.push_back(path);
+            continue;
+        }
+        const bool has_json =
+            std::ranges::any_of(*names, [](const std::string& name) { return name.ends_with(".json"); });
+        for (const auto& name : *names) {
+            if (!name.starts_with('.') && (!has_json || name.ends_with(".json")))
+                files.push_back(join_path(path, name));
+        }
+    }
+    return files;
+}
+
+/// A pseudonym tells nobody which node it is, but the file's name may.
+std::string node_name(const Machine& machine, const std::string& file) {
+    const std::string name =
+        machine.variables.find("SLURMD_NODENAME").value_or(machine.visit.host.substr(0, machine.visit.host.find('.')));
+    return machine.visit.masked == true || name.empty() ? snapshot_stem(file) : name;
+}
+
+Result<Examined> examine_file(const std::string& file, const Policy& policy) {
+    // One odd file must not end the whole comparison, as an exception on a worker thread would.
+    try {
+        return load_snapshot(file).map([&](const Machine& machine) {
+            return Examined{node_name(machine, file), profile_of(machine), diagnose_machine(machine, policy)};
+        });
+    } catch (const std::exception& error) {
+        return failure(formatted("{}: it could not be judged: {}", file, std::string_view(error.what())));
+    }
+}
+
+Result<int> report(const auto& comparison, const OutputOptions& output) {
+    return output.write(output.is("json") ? comparison_json(comparison) : comparison_text(comparison, output.style()))
+        .map([&] { return exit_code_of(comparison.diagnosis.verdict); });
+}
+
+Result<int> compare_two(const Strings& files, const Policy& policy, const OutputOptions& output) {
+    auto first = examine_file(files[0], policy);
+    if (!first) return failure(first.error());
+    auto second = examine_file(files[1], policy);
+    if (!second) return failure(second.error());
+    // Often both are of one host, so they go by the names that the user gave them.
+    const bool same_stem = snapshot_stem(files[0]) == snapshot_stem(files[1]);
+    first->name = same_stem ? files[0] : snapshot_stem(files[0]);
+    second->name = same_stem ? files[1] : snapshot_stem(files[1]);
+    return report(compare_pair(*first, *second), output);
+}
+
+FleetComparison compare_many(const Strings& files, const Policy& policy, const Strings& expected) {
+    constexpr unsigned most_threads = 8;
+    Fleet fleet;
+    std::vector<Unchecked> unreadable;
+    std::mutex results;
+    std::atomic<std::size_t> next = 0;
+    const auto work = [&] {
+        for (std::size_t at = next++; at < files.size(); at = next++) {
+            auto node = examine_file(files[at], policy);
+            const std::scoped_lock lock(results);
+            if (node) {
+                fleet.add(files[at], std::move(*node));
+                continue;
+            }
+            const std::string& why = node.error().message;
+            unreadable.push_back(
+                {files[at], why.starts_with(files[at] + ": ") ? why.substr(files[at].size() + 2) : why});
+        }
+    };
+    std::vector<std::jthread> helpers;
+    try {
+        while (helpers.size() + 1 < std::min(std::thread::hardware_concurrency(), most_threads))
+            helpers.emplace_back(work);
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): under a limit on threads, fewer will do
+    }
+    work();
+    helpers.clear();
+    return fleet.compare(std::move(unreadable), expected);
+}
+
+Result<int> run(const CompareOptions& options) {
+    const auto settings = options.settings.load();
+    if (!settings) return failure(settings.error());
+    const auto expected = expand_hosts(options.expected);
+    if (!expected) return failure("--expect: " + expected.error().message);
+    const Strings files = snapshot_files(options.paths);
+    if (files == options.paths && files.size() < 2) {
+        if (const auto only = files.empty() ? Machine{} : load_snapshot(files[0]); !only) return failure(only.error());
+        return failure("name two snapshots, or a folder of them; `cuwhy snapshot -o FILE` makes one");
+    }
+    if (files.empty()) return failure("there is no snapshot in " + join(options.paths, ", "));
+    if (files == options.paths && files.size() == 2 && expected->empty())
+        return compare_two(files, settings->policy, options.output);
+    const FleetComparison fleet = compare_many(files, settings->policy, *expected);
+    return report(fleet, options.output).map([&](int code) { return fleet.nodes == 0 ? exit_code::bad_usage : code; });
+}
+
+}  // namespace
+
+Command compare_command() {
+    const auto options = std::make_shared<CompareOptions>();
+    Command command{
+        .name = "compare",
+        .summary = "Say what differs between two snapshots, or which nodes of a fleet are odd",
+        .examples = {"cuwhy compare good.json bad.json", "cuwhy compare snapshots/ --expect 'gpu[001-128]'"},
+        .options = {{"snapshots", "SNAPSHOT_OR_FOLDER", "Made by `cuwhy snapshot`", &options->paths},
+                    {"--expect", "HOSTS", "List those of these hosts that have no snapshot", &options->expected}},
+        .run = [options] { return run(*options); }};
+    append(command.options, settings_options(options->settings));
+    append(command.options, format_options(options->output));
+    command.options.push_back(output_option(options->output));
+    return command;
+}
+
+}  // namespace cuwhy

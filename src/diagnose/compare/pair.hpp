@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+
+#include "diagnose/compare/traits.hpp"
+#include "diagnose/finding.hpp"
+
+namespace cuwhy {
+
+/// What a comparison needs of one snapshot.
+struct Examined {
+    std::string name;
+    Profile profile;
+    Diagnosis diagnosis;
+};
+
+struct Difference {
+    std::string what;
+    std::array<std::string, 2> values;
+};
+
+struct PairComparison {
+    std::array<std::string, 2> names;
+    Diagnosis diagnosis;                  ///< the problems of one side, then those of both; each names its side
+    std::vector<Difference> differences;  ///< the likeliest culprit first
+};
+
+PairComparison compare_pair(const Examined& first, const Examined& second);
+
+}  // namespace cuwhy
