@@ -36,6 +36,7 @@ test: build-tests
 # Installing Slurm's packages can start its services, so this is apart from `make test`. It needs root.
 test-integration: build-tests
 	@scripts/install-packages $(INTEGRATION_PACKAGES)
+	@scripts/integration-tools
 	$(PYTHON) -m pytest -q tests/integration
 
 test-sanitize:

@@ -47,8 +47,9 @@ def measure(workload: Workload) -> None:
     runs: dict[str, list[float]] = {way: [] for way in ways}
     for number in range(ROUNDS):
         for way, prefix in ways.items():
-            if way != "sanitizer" or number < SANITIZER_ROUNDS:
+            if way != "sanitizer" or number >= ROUNDS - SANITIZER_ROUNDS:
                 runs[way].append(own_seconds([*prefix, *workload.command]))
+                print(f"{workload.name}, {way}: {runs[way][-1]:.4f} s", file=sys.stderr)
     times = {way: statistics.median(seconds) for way, seconds in runs.items() if seconds}
 
     print(f"{workload.name}:")
@@ -75,7 +76,8 @@ def main() -> None:
                 "training step", [sys.executable, str(PROGRAMS / "frameworks.py"), "time_training"], 1.02, 1.2, 40
             ),
         ]:
-            measure(workload)
+            if not sys.argv[1:] or any(word in workload.name for word in sys.argv[1:]):
+                measure(workload)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,7 @@ Finding read_finding(const Json& object, const std::string& name) {
                     .fix = read_steps(object, "fix"),
                     .workaround = read_steps(object, "workaround"),
                     .subject = {.gpu = subject.value("gpu", ""), .host = subject.value("host", "")}};
+    if (object.contains("action")) finding.action = read_name(object, "action", Action::replace);
     if (subject.contains("rank")) finding.subject.rank = subject["rank"].get<int>();
     if (subject.contains("process")) finding.subject.process = subject["process"].get<int>();
     for (const auto& item : object.at("evidence"))

@@ -61,7 +61,8 @@ std::string finding_text(const Finding& finding, const Style& style) {
     Strings where{finding.subject.rank ? formatted("rank {}", *finding.subject.rank) : "", finding.subject.host,
                   finding.subject.process ? formatted("pid {}", *finding.subject.process) : ""};
     std::erase(where, "");
-    if (!where.empty()) text += labelled("first on:", Ink::dim, join(where, ", "), style);
+    if (!where.empty() && (finding.origin || finding.time))
+        text += labelled("first on:", Ink::dim, join(where, ", "), style);
     text += evidence_lines(finding.evidence, style);
     for (const auto& consequence : finding.consequences) text += labelled("so:", Ink::dim, consequence.summary, style);
     const std::string_view owner = finding.owner == Owner::user ? "you" : name_of(finding.owner);

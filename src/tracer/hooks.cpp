@@ -17,9 +17,20 @@ std::atomic<std::size_t> hooks_taken;
 
 Word enter(const Hook& hook, const Arguments& arguments);
 
+__attribute__((noinline)) Word enter_query(const Hook& hook, Word first, Word second) {
+    return enter(hook, {first, second});
+}
+
 template <std::size_t Index, typename... Words>
 Word thunk(Words... words) {
     return enter(hooks[Index], {words...});
+}
+
+/// Frameworks make several queries for each launch, so those go straight on. None has more than two arguments.
+template <std::size_t Index>
+Word query_thunk(Word first, Word second) {
+    if (forked_after_start()) return enter_query(hooks[Index], first, second);
+    return reinterpret_cast<Word (*)(Word, Word)>(hooks[Index].real)(first, second);
 }
 
 template <std::size_t... Index, std::size_t... Position>
@@ -31,19 +42,28 @@ constexpr auto make_thunks(std::index_sequence<Index...> /*hooks*/, std::index_s
 constexpr auto thunks =
     make_thunks(std::make_index_sequence<most_hooks>(), std::make_index_sequence<std::tuple_size_v<Arguments>>());
 
+constexpr auto query_thunks = []<std::size_t... Index>(std::index_sequence<Index...>) {
+    return std::array<Word (*)(Word, Word), most_hooks>{query_thunk<Index>...};
+}(std::make_index_sequence<most_hooks>());
+
+void* thunk_at(std::size_t at) {
+    const bool is_query = calls[hooks[at].call].effect == Effect::query;
+    return is_query ? reinterpret_cast<void*>(query_thunks[at]) : reinterpret_cast<void*>(thunks[at]);
+}
+
 /// Takes no lock, so that it is safe in a forked child. Two threads may each add the same hook, which does no harm.
 void* thunk_for(const Hook& wanted) {
     for (std::size_t at = 0; at < std::min(hooks_taken.load(), most_hooks); ++at) {
         const Hook& hook = hooks[at];
         if (is_ready[at] && hook.real == wanted.real && hook.call == wanted.call &&
             hook.per_thread == wanted.per_thread && hook.driver == wanted.driver)
-            return reinterpret_cast<void*>(thunks[at]);
+            return thunk_at(at);
     }
     const std::size_t at = hooks_taken++;
     if (at >= most_hooks) return wanted.real;
     hooks[at] = wanted;
     is_ready[at] = true;
-    return reinterpret_cast<void*>(thunks[at]);
+    return thunk_at(at);
 }
 
 /// The form that cuGetProcAddress gives for this name and version.

@@ -13,12 +13,9 @@ struct LaunchConfiguration {
 
 Invocation::Invocation(Process& owner, const Hook& called, const Arguments& given)
     : process(owner), hook(called), call(calls[called.call]), driver(*called.driver), arguments(given) {
-    for (std::size_t at = 0; at < call.roles.size(); ++at) {
-        const char letter = call.roles[at];
-        if (letter == 'S') stream = arguments[at];
-        if (letter == 'n') bytes = arguments[at];
-        if (letter == '2' || letter == '4') bytes = arguments[at] * static_cast<Word>(letter - '0');
-    }
+    const Positions& where = positions[hook.call];
+    if (where.stream != Positions::none) stream = arguments[where.stream];
+    if (where.count != Positions::none) bytes = arguments[where.count] * where.element_bytes;
     const auto half = [&](std::size_t at) { return static_cast<std::uint32_t>(arguments[at]); };
     if (call.effect == Effect::launch) shape = {{half(1), half(2), half(3)}, {half(4), half(5), half(6)}, half(7)};
     if (call.effect == Effect::launch_configured && arguments[0] != 0) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <span>
 #include <utility>
 
 #include "tracer/process.hpp"
+#include "tracer/roles.hpp"
 
 namespace cuwhy::tracer {
 
@@ -21,29 +23,6 @@ struct Hook {
                           words);
     }
 };
-
-/// The kind of object that a role in `calls.def` uses, or in lower case makes.
-constexpr ObjectKind kind_of(char role) {
-    switch (role) {
-        case 'C':
-            return ObjectKind::context;
-        case 'M':
-            return ObjectKind::module;
-        case 'K':
-            return ObjectKind::kernel;
-        case 'S':
-            return ObjectKind::stream;
-        case 'E':
-            return ObjectKind::event;
-        case 'G':
-            return ObjectKind::graph;
-        case 'D':
-        case 'R':
-            return ObjectKind::memory;
-        default:
-            return ObjectKind::none;
-    }
-}
 
 /// One call by the program, from its arguments to its result.
 struct Invocation {
@@ -93,9 +72,9 @@ struct Invocation {
     /// Calls `visit(kind, handle)` for each object that the call uses.
     template <typename Visit>
     void each_object(Visit visit) const {
-        for (std::size_t at = 0; at < call.roles.size(); ++at) {
-            const ObjectKind kind = kind_of(call.roles[at]);
-            if (kind != ObjectKind::none && arguments[at] > thread_stream) visit(kind, arguments[at]);
+        const Positions& where = positions[hook.call];
+        for (const auto& [kind, at] : std::span(where.uses).first(where.used)) {
+            if (arguments[at] > thread_stream) visit(kind, arguments[at]);
         }
         if (call.effect == Effect::launch_configured && stream > thread_stream) visit(ObjectKind::stream, stream);
     }

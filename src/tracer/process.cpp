@@ -23,7 +23,7 @@ enum class Stage : std::uint8_t { unopened, opening, open };
 std::atomic<Stage> stage;
 Process* current;
 bool driver_had_started;
-bool is_late_child;
+
 PlaceText fork_place;
 pthread_key_t thread_exit;
 
@@ -59,7 +59,8 @@ void watch_forks_and_threads() {
 Process* open_process() {
     Record* record = session() != nullptr ? open_record() : nullptr;
     if (record == nullptr) return nullptr;
-    auto* process = new Process(*record);
+    // --guard looks work up after the GPU has caught up. Otherwise a short log spares the processor's cache.
+    auto* process = new Process(*record, session()->guard != 0 ? 16384 : 2048);
     if (session()->guard != 0) process->guard = new Guard(*process);
     record->activity.pid = getpid();
     record->command.set(program_invocation_short_name);
@@ -73,6 +74,7 @@ Process* open_process() {
 
 }  // namespace
 
+std::atomic<bool> is_late_child;
 constinit thread_local Thread this_thread{};
 
 Process* this_process() {
@@ -89,10 +91,6 @@ Process* this_process() {
         }
     }
     return current;
-}
-
-bool forked_after_start() {
-    return is_late_child;
 }
 
 void join_process(Process& process) {

@@ -5,6 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "tracer/brief_lock.hpp"
 #include "tracer/objects.hpp"
 #include "tracer/work.hpp"
 
@@ -14,7 +15,7 @@ class Guard;
 
 /// All that the tracer knows in one process. It is never destroyed, and a forked child starts a new one.
 struct Process {
-    explicit Process(Record& shared) : record(&shared) {}
+    Process(Record& shared, std::size_t work_kept) : record(&shared), work(work_kept) {}
 
     Record* record;
     Guard* guard = nullptr;
@@ -24,7 +25,7 @@ struct Process {
     bool launches_block = false;
 
     /// Guards the record and what follows. It is never held across a call to the driver or the loader.
-    std::mutex mutex;
+    BriefLock mutex;
     Objects objects;
     WorkLog work;
     const Kernel* last_kernel = nullptr;
@@ -61,7 +62,10 @@ struct Thread {
 /// Made at the first use. Null if this process cannot be traced.
 Process* this_process();
 /// Whether this is a child forked after the driver had started.
-bool forked_after_start();
+extern std::atomic<bool> is_late_child;
+inline bool forked_after_start() {
+    return is_late_child.load(std::memory_order_relaxed);
+}
 extern constinit thread_local Thread this_thread __attribute__((tls_model("initial-exec")));
 /// Gives `this_thread` its entry in the record.
 void join_process(Process& process);

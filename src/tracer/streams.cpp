@@ -17,8 +17,9 @@ void learn_kernel(Invocation& call) {
 
 std::uint64_t log_work(Invocation& call, Word context, const void* lane) {
     Process& process = call.process;
-    if (!call.kernel && call.role('K') != 0) learn_kernel(call);
-    const bool is_first = call.kernel && !call.kernel->launched.exchange(true, std::memory_order_relaxed);
+    if (!call.kernel && call.call.launches() && call.role('K') != 0) learn_kernel(call);
+    const bool is_first =
+        call.kernel && !call.kernel->launched.load(std::memory_order_relaxed) && !call.kernel->launched.exchange(true);
     Place place = is_first ? process.places.here_if_cheap() : nullptr;
 
     const std::lock_guard lock(process.mutex);
@@ -28,8 +29,9 @@ std::uint64_t log_work(Invocation& call, Word context, const void* lane) {
         activity.last_kernel.set(call.kernel->name);
     const std::uint64_t launch = call.call.launches() ? ++activity.launches : 0;
     const Word stream = call.stream_in(context);
-    const auto number =
-        process.work.add({0, launch, call.hook.call, call.shape, std::move(call.kernel), context, stream, lane});
+    Work& work = process.work.add();
+    const std::uint64_t number = work.number;
+    work = {number, launch, call.hook.call, call.shape, std::move(call.kernel), context, stream, lane};
     if (process.launches_block && launch != 0) process.work.finished({stream, number});
     return number;
 }
@@ -49,15 +51,15 @@ Mark awaited_by(const Invocation& call) {
 
 void submit_work(Invocation& call) {
     Guard* guard = call.process.guard;
-    if (guard == nullptr && !call.call.launches()) {
-        call.run();
+    if (guard == nullptr) {
+        if (call.run() && call.call.launches() && !call.is_captured())
+            log_work(call, call.driver.current_context(), nullptr);
         return;
     }
     const Word context = call.driver.current_context();
     const bool is_captured = call.is_captured();
-    Turn turn = guard != nullptr && !is_captured ? guard->take_turn(call, context) : Turn{};
-    if (guard != nullptr ? !guard->submit(call, turn) : !call.run()) return;
-    if (!is_captured) turn.scan(log_work(call, context, turn.lane()));
+    Turn turn = is_captured ? Turn{} : guard->take_turn(call, context);
+    if (guard->submit(call, turn) && !is_captured) turn.scan(log_work(call, context, turn.lane()));
 }
 
 void record_event(Invocation& call) {

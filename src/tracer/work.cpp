@@ -2,18 +2,8 @@
 
 namespace cuwhy::tracer {
 
-std::uint64_t WorkLog::add(Work work) {
-    work.number = latest_ + 1;
-    if (ring_.size() < capacity) {
-        ring_.push_back(std::move(work));
-    } else {
-        ring_[latest_ % capacity] = std::move(work);
-    }
-    return ++latest_;
-}
-
 const Work* WorkLog::find(std::uint64_t number) const {
-    return number >= oldest() && number <= latest_ ? &ring_[(number - 1) % capacity] : nullptr;
+    return number >= oldest() && number <= latest_ ? &ring_[(number - 1) & (capacity_ - 1)] : nullptr;
 }
 
 const Work* WorkLog::first_on_lane_after(const void* lane, std::uint64_t number) const {
@@ -38,8 +28,8 @@ std::vector<const Work*> WorkLog::unordered_with(const Work& work, bool in_other
 }
 
 void WorkLog::finished(Mark mark) {
-    if (finished_.size() > 2 * capacity) {
-        // At most `capacity` streams have work in the ring.
+    if (finished_.size() > 2 * capacity_) {
+        // Only the streams with work in the ring matter.
         std::unordered_map<Word, std::uint64_t> needed;
         for (const Work& work : ring_) {
             for (const Word stream : {work.stream, every_stream(work.context)}) needed[stream] = finished_[stream];

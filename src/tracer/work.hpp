@@ -22,7 +22,15 @@ struct Work {
 /// The latest work, and how much of it is known to have finished. The caller holds the process's lock.
 class WorkLog {
 public:
-    std::uint64_t add(Work work);
+    /// `capacity` is a power of two.
+    explicit WorkLog(std::size_t capacity) : capacity_(capacity) {}
+
+    /// Numbers the next entry, for the caller to fill in.
+    Work& add() {
+        Work& work = ring_.size() < capacity_ ? ring_.emplace_back() : ring_[latest_ & (capacity_ - 1)];
+        work.number = ++latest_;
+        return work;
+    }
     [[nodiscard]] std::uint64_t latest() const { return latest_; }
     /// Null if it is too long ago.
     [[nodiscard]] const Work* find(std::uint64_t number) const;
@@ -39,9 +47,9 @@ public:
     static Word every_stream(Word context) { return ~context; }
 
 private:
-    static constexpr std::size_t capacity = 16384;
     [[nodiscard]] std::uint64_t oldest() const { return latest_ - ring_.size() + 1; }
 
+    std::size_t capacity_;
     std::vector<Work> ring_;
     std::uint64_t latest_ = 0;
     std::unordered_map<Word, std::uint64_t> finished_;

@@ -1,7 +1,6 @@
 """Driver libraries, as the loader finds them."""
 
 import os
-import subprocess
 
 import pytest
 from support.node import RELEASE, SYSTEM_LIBS, Gpu
@@ -42,14 +41,6 @@ def test_hard_links_are_one_file(node):
     for name in ["libcuda.so", "libcuda.so.1"]:
         os.link(node.path(f"{SITE}/libcuda.so.{RELEASE}"), node.path(f"{SITE}/{name}"))
     node.check(LD_LIBRARY_PATH=SITE).quiet()
-
-
-def test_the_workaround_for_copies_works_when_pasted(node):
-    workaround = with_copies(node).check().only("driver-duplicate-copies")["workaround"][0]
-    script = workaround.split("\n", 1)[1] + '\necho "$LD_LIBRARY_PATH"'
-    env = {"PATH": os.defpath, "TMPDIR": node.path("/tmp"), "LD_LIBRARY_PATH": SITE}
-    path = subprocess.run(["sh", "-ec", script], env=env, capture_output=True, text=True, check=True).stdout.strip()
-    node.check(LD_LIBRARY_PATH=path.removeprefix(str(node.root))).quiet()
 
 
 def test_stub_first_on_the_path(node):

@@ -53,8 +53,13 @@ def test_duplicate_copies(check, folder, libcuda):
         shutil.copy(libcuda, folder / name)
     finding = check(**first_on_path(folder)).only("driver-duplicate-copies", saying="second cuInit returned 304")
     assert finding["confidence"] == "confirmed"
+    variables = {
+        "XDG_CACHE_HOME": str(folder / "cache"),
+        "PATH": f"{CUWHY.parent}:{os.defpath}",
+        **first_on_path(folder),
+    }
     script = finding["workaround"][0].split("\n", 1)[1] + f"\n{CUWHY} --json"
-    assert run(["sh", "-ec", script], env={**os.environ, "TMPDIR": str(folder), **first_on_path(folder)}).problems == []
+    assert run(["sh", "-ec", script], env={**os.environ, **variables}).problems == []
 
 
 def test_hard_links(check, folder, libcuda):

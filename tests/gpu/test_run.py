@@ -67,7 +67,7 @@ class TestRuntime:
         (folder / "libcuda.so.1").touch()
         outcome = traced(["env", f"LD_LIBRARY_PATH={folder}", compiled / "static", "healthy"])
         assert outcome.out == "error 35\n"
-        outcome.first("driver-library-shadowed", saying="an empty file")
+        outcome.first("driver-library-shadowed", saying="an empty libcuda.so.1")
 
     def test_two_copies_are_caught_in_the_act(self, traced, folder, facts):
         for name in ["libcuda.so.1", "libcuda.so"]:

@@ -29,6 +29,7 @@ Findings judge(const Machine& machine, const ProgramTarget& target, const Python
         // Beside a framework that uses the GPU, a second one is often there only for its data tools.
         const bool is_main = package.name == "torch" || (!has_gpu_framework && !has_cpu_torch &&
                                                          (target.was_named || package.name != "onnxruntime"));
+        if (!is_main && !target.was_named) continue;
         const Severity severity = has_gpu_framework || !target.was_named ? Severity::warning : Severity::error;
         findings.push_back(
             {.severity = is_main ? severity : Severity::note,

@@ -60,7 +60,7 @@ private:
     Block take_out(Position position);
     void remember(Tenancy tenancy);
 
-    mutable std::mutex mutex_;
+    mutable BriefLock mutex_;
     std::map<Word, Block> blocks_;
     std::map<std::pair<Word, std::uint64_t>, std::vector<Word>> pool_;
     std::deque<Tenancy> past_;

@@ -84,7 +84,7 @@ private:
     std::atomic<std::uint64_t> serials_ = 0;
     std::atomic<bool> has_shareable_pool_ = false;
 
-    std::mutex mutex_;
+    BriefLock mutex_;
     std::map<Word, std::shared_ptr<Zones>> zones_;  ///< null for a context in which they could not be set up
     std::mutex setting_up_;
     std::mutex collecting_;

@@ -7,6 +7,7 @@
 #include <set>
 #include <vector>
 
+#include "tracer/brief_lock.hpp"
 #include "tracer/driver.hpp"
 #include "tracer/guard/kernels.hpp"
 
@@ -84,7 +85,7 @@ private:
     std::atomic<std::uint32_t> slots_used_ = 0;
     std::atomic<std::size_t> hits_taken_ = 0;
 
-    std::mutex mutex_;
+    BriefLock mutex_;
     std::set<std::uint32_t> free_slots_;
     std::vector<std::pair<std::uint32_t, LaneMark>> cooling_slots_;
 };
