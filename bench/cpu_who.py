@@ -18,7 +18,10 @@ def crowd(count: int) -> list[subprocess.Popen[bytes]]:
 
 def simulated_who(folder: str) -> tuple[list[str], Path]:
     """The command line of a sandbox with one GPU, and its device file."""
-    script = "import sys, pathlib; from support.node import Node; print(*Node(pathlib.Path(sys.argv[1])).healthy().sandbox(real_root=True), sep='\\n')"
+    script = (
+        "import sys, pathlib; from support.node import Node\n"
+        "print(*Node(pathlib.Path(sys.argv[1])).healthy().sandbox(real_root=True), sep='\\n')"
+    )
     tests = Path(__file__).resolve().parents[1] / "tests"
     sandbox = subprocess.check_output([sys.executable, "-c", script, folder], cwd=tests, text=True).splitlines()
     return sandbox, Path(folder, "root/dev/nvidia0")

@@ -20,18 +20,19 @@ def find_libcufile() -> str | None:
 def main() -> None:
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
     cufile = find_libcufile()
+    no_python = {"PATH": os.devnull, "VIRTUAL_ENV": "", "CONDA_PREFIX": ""}  # gpu_programs.py measures that part
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "libcufile.so.0").touch()  # hides the real one
         hiding_path = ":".join(filter(None, [scratch, os.environ.get("LD_LIBRARY_PATH")]))
         commands = {
             "floor": Command([FLOOR], {"CUDA_CACHE_DISABLE": "1"}),
             "nvidia-smi": Command(["nvidia-smi"]),
-            "check --passive": Command([CUWHY, "--passive"]),
-            "check without libcufile": Command([CUWHY], {"LD_LIBRARY_PATH": hiding_path}),
+            "check --passive": Command([CUWHY, "--passive"], no_python),
+            "check without libcufile": Command([CUWHY], {**no_python, "LD_LIBRARY_PATH": hiding_path}),
         }
         if cufile:
             commands["libcufile alone"] = Command([FLOOR, cufile], {"CUFILE_LOGFILE_PATH": f"{scratch}/cufile.log"})
-            commands["check"] = Command([CUWHY])
+            commands["check"] = Command([CUWHY], no_python)
         times = medians(commands, rounds=7)
 
     print_ratio(times, "check --passive", "nvidia-smi", 1)

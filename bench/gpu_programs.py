@@ -30,7 +30,8 @@ def main() -> None:
     )
     for way in ["active", "named"]:
         print(
-            f"the {way} environment adds {times[way] - times['none']:.3f} s to a check of {times['none']:.3f} s; target 0.5 s"
+            f"the {way} environment adds {times[way] - times['none']:.3f} s "
+            f"to a check of {times['none']:.3f} s; target 0.5 s"
         )
 
 

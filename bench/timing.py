@@ -37,5 +37,6 @@ def print_ratio(times: dict[str, float], name: str, baseline: str, target: float
     ratio = times[name] / times[baseline]
     verdict = "met" if ratio <= target else "MISSED"
     print(
-        f"{name}: {times[name]:.3f} s = {ratio:.2f} x {baseline} ({times[baseline]:.3f} s); target {target} x, {verdict}"
+        f"{name}: {times[name]:.3f} s = {ratio:.2f} x {baseline} ({times[baseline]:.3f} s); "
+        f"target {target} x, {verdict}"
     )

@@ -15,7 +15,7 @@ def passes(entry: dict[str, str]) -> bool:
     words = entry["command"].split()
     built = Path(entry["directory"], words[words.index("-o") + 1])
     stamp = built.with_suffix(".tidy")
-    inputs = [built, *PROJECT.glob(".clang-tidy"), *PROJECT.glob("*/.clang-tidy")]
+    inputs = [built, *PROJECT.glob(".clang-tidy"), *PROJECT.glob("[st]*/**/.clang-tidy")]
     if stamp.exists() and all(path.stat().st_mtime < stamp.stat().st_mtime for path in inputs):
         return True
     command = ["clang-tidy-19", "--quiet", "-p", str(BUILD), entry["file"]]

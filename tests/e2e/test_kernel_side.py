@@ -77,7 +77,8 @@ def test_nodes_never_made(node):
 def test_open_module_on_pascal(node):
     node.add_pci(Gpu(0, device_id=0x1B80, bound_to="")).install_driver()
     node.log(
-        r"NVRM: The NVIDIA GPU 0000:1a:00.0\x0aNVRM: nvidia.ko because it does not include the required GPU\x0aNVRM: System Processor (GSP)."
+        r"NVRM: The NVIDIA GPU 0000:1a:00.0\x0aNVRM: nvidia.ko because it does not include the required GPU"
+        r"\x0aNVRM: System Processor (GSP)."
     )
     finding = node.check().only(
         "kernel-module-wrong-flavor", saying=["needs the proprietary", "required GPU System Processor"]

@@ -177,7 +177,8 @@ class TestOneFaultHidesNoOther:
         outcome.only("rank-stalled", "warning", saying="in cuStreamSynchronize")
 
     def test_guarding_resumes_when_a_reset_ends_a_capture(self, simulated):
-        steps = "d.call('cuStreamBeginCapture_v2', d.new_stream(), 0)\nd.reset()\nd.launch(d.kernels()[0], d.allocate(4), 8)\nd.wait()"
+        steps = "d.call('cuStreamBeginCapture_v2', d.new_stream(), 0)\nd.reset()\n"
+        steps += "d.launch(d.kernels()[0], d.allocate(4), 8)\nd.wait()"
         simulated(python(self.START + steps), "--guard").only("buffer-overrun")
 
     def test_another_contexts_kernel_is_a_candidate(self, simulated):
@@ -199,7 +200,8 @@ class TestThePool:
         simulated(program, "--guard").only("stale-handle")
 
     def test_a_damaged_block_is_not_used_again(self, simulated, torch):
-        steps = "for kernel in fill, other:\n memory = d.allocate(4)\n d.launch(kernel, memory, 8)\n d.wait()\n d.call('cuMemFree_v2', memory)"
+        steps = "for kernel in fill, other:\n memory = d.allocate(4)\n d.launch(kernel, memory, 8)\n"
+        steps += " d.wait()\n d.call('cuMemFree_v2', memory)"
         assert simulated(torch(steps), "--guard").problems == ["buffer-overrun"] * 2
 
     def test_a_long_kernel_holds_up_no_other_stream(self, simulated, torch):

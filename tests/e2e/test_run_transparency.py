@@ -181,7 +181,8 @@ class TestNativePrograms:
     def test_forks_beside_a_thread_that_loads_libraries(self, build):
         source = """void* load(void* x) { for (;;) dlopen("libc.so.6", RTLD_LAZY); }
             int main() { pthread_t thread; pthread_create(&thread, 0, load, 0);
-                for (int i = 0; i < 300; ++i) { if (!fork()) exit(!dlopen("libm.so.6", RTLD_LAZY)); wait(0); } _exit(0); }"""
+                for (int i = 0; i < 300; ++i) { if (!fork()) exit(!dlopen("libm.so.6", RTLD_LAZY)); wait(0); }
+                _exit(0); }"""
         assert cuwhy("run", build(source), timeout=60).code == 0
 
     def test_address_sanitizer_with_its_own_options(self, build):
@@ -199,7 +200,8 @@ class TestNativePrograms:
         assert cuwhy("run", build('int main() { return dlsym(RTLD_NEXT, "cuInit") != 0; }')).code == 0
 
     def test_execle_with_an_empty_environment(self, build):
-        source = 'int main() { char* none = 0; execle("/bin/grep", "grep", "-q", "cuwhy-tracer", "/proc/self/maps", none, &none); }'
+        source = """int main() { char* none = 0;
+            execle("/bin/grep", "grep", "-q", "cuwhy-tracer", "/proc/self/maps", none, &none); }"""
         assert cuwhy("run", build(source)).code == 0
 
     def test_deep_binding_is_a_gap(self, simulated, build):

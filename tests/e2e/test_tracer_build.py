@@ -69,7 +69,8 @@ def test_python_frames(simulated, minor):
         pytest.skip(f"python3.{minor} is not on the PATH")
     script = simulated.folder / "prüfung_試.py"
     script.write_text(
-        "import driver as d\ndef größe():\n    d.start()\n    d.launch(d.kernels()[0], threads=0)\n(lambda: größe())()\n"
+        "import driver as d\ndef größe():\n"
+        "    d.start()\n    d.launch(d.kernels()[0], threads=0)\n(lambda: größe())()\n"
     )
     outcome = simulated([python, script], PYTHONPATH=str(scenario()[1].parent))
     assert outcome.evidence("failed")[0].endswith(

@@ -120,5 +120,6 @@ class TestContainerWithoutItsDriver:
         if libcuda.parent != Path("/usr/local/nvidia/lib64"):
             pytest.skip("the driver is not mounted as GKE does it")
         # Moved to the other folder that GKE's images know, with every link to the first left dangling.
-        script = f"cd {libcuda.parent}; mount -t tmpfs none ..; mkdir /usr/local/nvidia/lib; mount -c --bind . /usr/local/nvidia/lib; cd /; unset LD_LIBRARY_PATH"
+        script = f"cd {libcuda.parent}; mount -t tmpfs none ..; mkdir /usr/local/nvidia/lib; "
+        script += "mount -c --bind . /usr/local/nvidia/lib; cd /; unset LD_LIBRARY_PATH"
         self.check_without(facts, script).only("driver-library-missing", saying="not on the loader's path")

@@ -52,7 +52,7 @@ ROUTE = os.environ.get("ROUTE", "dlsym")
 
 
 class IpcHandle(ctypes.Structure):
-    _fields_ = [("words", c_uint64 * 8)]
+    _fields_ = (("words", c_uint64 * 8),)
 
 
 def find(symbol):
