@@ -91,7 +91,7 @@ Result<Strings> list_folder(const std::string& path) {
 std::optional<std::string> find_command(std::string_view name, std::string_view search_path) {
     if (name.empty() || contains(name, "/")) return std::nullopt;
     for (const auto folder : split(search_path, ':')) {
-        const std::string path = join_path(folder.empty() ? "." : folder, name);
+        std::string path = join_path(folder.empty() ? "." : folder, name);
         struct stat status{};
         if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
     }

@@ -24,7 +24,7 @@ struct FixOptions {
 /// PATH, or else the command's own program, if that is of a kind that can be read.
 Result<Strings> paths_to_check(const FixOptions& options) {
     if (options.path.empty() && options.command.empty()) return Strings{};
-    const Strings paths{options.path.empty() ? options.command.front() : options.path};
+    Strings paths{options.path.empty() ? options.command.front() : options.path};
     Machine scratch;
     if (const auto read = collect_programs(scratch, paths, ""); !read)
         return options.path.empty() ? Result<Strings>(Strings{}) : failure(read.error());

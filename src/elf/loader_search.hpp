@@ -13,7 +13,7 @@ namespace cuwhy::elf {
 
 struct Candidate {
     std::string path;
-    SearchRoute route;
+    SearchRoute route = SearchRoute::off_path;
 };
 
 /// What the file that asks for a library adds to the search.

@@ -97,6 +97,7 @@ void add_suspects(Event& event, const Invocation& call, Word context) {
     const auto running = process.guard != nullptr ? process.guard->unfinished(context) : std::vector<LaneMark>{};
     const std::lock_guard lock(process.mutex);
     std::vector<const Work*> suspects;
+    suspects.reserve(running.size());
     for (const auto& [lane, finished] : running) suspects.push_back(process.work.first_on_lane_after(lane, finished));
     const bool is_known = std::ranges::find(suspects, nullptr) == suspects.end();
     std::erase_if(suspects, [](const Work* work) { return work == nullptr || work->launch == 0; });

@@ -11,6 +11,7 @@ namespace {
 
 /// Each copy of the driver takes about 250.
 constexpr std::size_t most_hooks = 1024;
+constexpr CallIndex call_count = calls.size();
 std::array<Hook, most_hooks> hooks;
 std::array<std::atomic<bool>, most_hooks> is_ready;
 std::atomic<std::size_t> hooks_taken;
@@ -69,7 +70,7 @@ void* thunk_for(const Hook& wanted) {
 /// The form that cuGetProcAddress gives for this name and version.
 std::optional<CallIndex> call_for_version(std::string_view name, int version) {
     std::optional<CallIndex> found;
-    for (CallIndex at = 0; at < calls.size(); ++at) {
+    for (CallIndex at = 0; at < call_count; ++at) {
         if (calls[at].name == name && calls[at].since <= version) found = at;
     }
     return found;
@@ -118,7 +119,7 @@ const Driver* meet_driver(const void* function) {
 std::optional<Named> find_call(std::string_view symbol) {
     const bool per_thread = symbol.ends_with("_ptsz") || symbol.ends_with("_ptds");
     if (per_thread) symbol.remove_suffix(5);
-    for (CallIndex at = 0; at < calls.size(); ++at) {
+    for (CallIndex at = 0; at < call_count; ++at) {
         if (symbol.starts_with(calls[at].name) && symbol.substr(calls[at].name.size()) == calls[at].suffix)
             return Named{at, per_thread};
     }

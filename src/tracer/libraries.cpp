@@ -27,7 +27,7 @@ bool is_of_interest(std::string_view path) {
 }
 
 struct Loaded {
-    std::array<Text<512>, 8> libraries;
+    std::array<Text<512>, 8> libraries{};
     std::size_t count = 0;
     std::uint8_t frameworks = 0;
 };

@@ -117,7 +117,7 @@ void* symbol_in(const char* file, const char* name) {
 
 LoadedFile file_at(const void* address) {
     struct Search {
-        std::uintptr_t address;
+        std::uintptr_t address = 0;
         const char* name = nullptr;
         std::uintptr_t base = 0;
     } search{reinterpret_cast<std::uintptr_t>(address)};

@@ -68,7 +68,7 @@ Result<std::string> RemedyCache::provide(const FolderPlan& plan) {
     for (const auto* entries : {&plan.links, &plan.files}) {
         for (const auto& [name, value] : *entries) contents += formatted("{}\n{}\n", name, value);
     }
-    const std::string folder = formatted("{}/{:016x}", ours, stable_hash(contents));
+    std::string folder = formatted("{}/{:016x}", ours, stable_hash(contents));
     if (has_contents(folder, plan)) return folder;
 
     // Many ranks may do this at once, so the folder appears whole or not at all.

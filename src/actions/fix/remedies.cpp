@@ -75,8 +75,8 @@ Remedies driver_remedies(const Machine& machine) {
             !folder.ends_with("-gnu") && !holds(Strings{"/usr/lib", "/usr/lib64", "/lib", "/lib64"}, folder);
         if (file.route == SearchRoute::off_path && is_drivers_own && !contains(folder, ":")) {
             const std::string path = machine.variables.get("LD_LIBRARY_PATH");
-            remedies.push_back(
-                {"LD_LIBRARY_PATH with " + folder, {{"LD_LIBRARY_PATH", path.empty() ? folder : folder + ":" + path}}});
+            remedies.push_back({"LD_LIBRARY_PATH with " + folder,
+                                {{"LD_LIBRARY_PATH", path.empty() ? folder : join({folder, path}, ":")}}});
         }
         remedies.push_back(links_to(machine, file));
     }

@@ -55,7 +55,7 @@ Result<State> Search::look(const Variables& variables) const {
         std::erase_if(failures, [](const Finding& finding) {
             const bool has_failing_probe = finding.id == "gds-abort" || finding.id == "visible-devices-invalid" ||
                                            finding.id == "driver-stub-loaded";
-            return finding.severity != Severity::error && !(finding.severity == Severity::warning && has_failing_probe);
+            return finding.severity > (has_failing_probe ? Severity::warning : Severity::error);
         });
         return State{variables, std::move(machine), std::move(failures)};
     });

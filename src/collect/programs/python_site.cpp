@@ -31,7 +31,7 @@ Strings folders_under(const std::string& prefix, const std::string& python) {
 std::optional<std::string> interpreter_under(const FileTree& tree, const std::string& prefix) {
     for (const char* name : {"bin/python3", "bin/python"}) {
         // An environment whose base has gone still has its packages.
-        if (const auto path = join_path(prefix, name); tree.exists(path) || tree.link_target(path)) return path;
+        if (auto path = join_path(prefix, name); tree.exists(path) || tree.link_target(path)) return path;
     }
     return std::nullopt;
 }

@@ -10,10 +10,10 @@ enum class CodeFit : std::uint8_t { native, after_jit, partly, ptx_too_new, none
 
 /// How one program, or one package at its best, suits one GPU.
 struct CodeVerdict {
-    const ProgramTarget* target;
-    const ProgramFile* file;
-    int arch;
-    CodeFit fit;
+    const ProgramTarget* target = nullptr;
+    const ProgramFile* file = nullptr;
+    int arch = 0;
+    CodeFit fit = CodeFit::native;
     unsigned units = 0;  ///< that the fit is about
     unsigned of_units = 0;
     std::uint64_t ptx_bytes = 0;

@@ -51,6 +51,25 @@ Strings fix_for(const ProgramTarget& target, const std::vector<const LinkProblem
                 : "install it, or put its folder on LD_LIBRARY_PATH"};
 }
 
+Finding finding_for(const Machine& machine, const ProgramTarget& target, const std::string& package,
+                    const std::vector<const LinkProblem*>& problems) {
+    const LinkProblem& first = *problems.front();
+    Finding finding{
+        // A launcher script may yet set the path, and a package may search in ways of its own.
+        .confidence = package.empty() && !machine.is_imagined() ? Confidence::confirmed : Confidence::likely,
+        .owner = Owner::user,
+        .summary = formatted("{} needs {}{}, which the loader cannot {}", name_of(target, package, first.chain.front()),
+                             first.name, problems.size() > 1 ? formatted(" and {} more", problems.size() - 1) : "",
+                             std::string_view(first.taken ? "load" : "find")),
+        .fix = fix_for(target, problems)};
+    for (const auto* problem : problems) {
+        finding.evidence.push_back(chain_evidence(problem->chain, problem->name));
+        if (problem->taken) finding.evidence.push_back(placement_evidence(*problem->taken, problem->detail));
+        if (problem->better) finding.evidence.push_back(placement_evidence(*problem->better));
+    }
+    return finding;
+}
+
 Findings rule(const Machine& machine) {
     Findings findings;
     for (const auto& target : machine.programs->targets) {
@@ -61,21 +80,7 @@ Findings rule(const Machine& machine) {
             if (is_absent) by_package[problem.package].push_back(&problem);
         }
         for (const auto& [package, problems] : by_package) {
-            const LinkProblem& first = *problems.front();
-            Finding& finding = findings.emplace_back(Finding{
-                // A launcher script may yet set the path, and a package may search in ways of its own.
-                .confidence = package.empty() && !machine.is_imagined() ? Confidence::confirmed : Confidence::likely,
-                .owner = Owner::user,
-                .summary = formatted("{} needs {}{}, which the loader cannot {}",
-                                     name_of(target, package, first.chain.front()), first.name,
-                                     problems.size() > 1 ? formatted(" and {} more", problems.size() - 1) : "",
-                                     std::string_view(first.taken ? "load" : "find")),
-                .fix = fix_for(target, problems)});
-            for (const auto* problem : problems) {
-                finding.evidence.push_back(chain_evidence(problem->chain, problem->name));
-                if (problem->taken) finding.evidence.push_back(placement_evidence(*problem->taken, problem->detail));
-                if (problem->better) finding.evidence.push_back(placement_evidence(*problem->better));
-            }
+            findings.push_back(finding_for(machine, target, package, problems));
         }
     }
     return findings;

@@ -37,38 +37,40 @@ std::map<std::string, Need> needs_of(const ProgramTarget& target) {
     return needs;
 }
 
+Finding too_new(const Machine& machine, const ProgramTarget& target, const std::string& name, const Need& need) {
+    const std::string supported = nvidia::describe_cuda_version(supported_cuda(machine).value_or(0));
+    const Package* package = target.python ? find_package(*target.python, name) : nullptr;
+    const int major = nvidia::cuda_major(need.cuda);
+    const auto branch = nvidia::oldest_branch_for(need.cuda);
+    Finding finding{
+        .confidence = Confidence::confirmed,
+        .owner = Owner::user,
+        .summary = formatted("{} is built for CUDA {}, and the driver supports CUDA only up to {}",
+                             name_of(target, name, need.file),
+                             major >= 11 ? std::to_string(major) : nvidia::describe_cuda_version(need.cuda), supported),
+        .evidence = {driver_evidence(machine)},
+        .fix = package != nullptr ? install_fitting_build(machine, *target.python, *package)
+                                  : Strings{formatted("build it with a toolkit of CUDA {} or older", supported)}};
+    finding.fix.push_back(
+        formatted("or have the driver updated{}; on data-centre GPUs the cuda-compat package also does",
+                  branch ? formatted(" to branch {}", *branch) : ""));
+    return finding;
+}
+
 }  // namespace
 
 Findings runtimes_too_new(const Machine& machine) {
     const auto supported = supported_cuda(machine);
+    if (!supported) return {};
     Findings findings;
     for (const auto& target : machine.programs->targets) {
-        std::optional<Finding> finding;
-        for (const auto& [name, need] : needs_of(target)) {
-            if (!supported || need.cuda == 0 || nvidia::driver_can_run(*supported, need.cuda)) continue;
-            const Package* package = target.python ? find_package(*target.python, name) : nullptr;
-            const int major = nvidia::cuda_major(need.cuda);
-            const std::string version = major >= 11 ? std::to_string(major) : nvidia::describe_cuda_version(need.cuda);
-            // PyTorch leads, since the others often follow from it.
-            if (!finding || name == "torch") {
-                const auto branch = nvidia::oldest_branch_for(need.cuda);
-                finding =
-                    Finding{.confidence = Confidence::confirmed,
-                            .owner = Owner::user,
-                            .summary = formatted("{} is built for CUDA {}, and the driver supports CUDA only up to {}",
-                                                 name_of(target, name, need.file), version,
-                                                 nvidia::describe_cuda_version(*supported)),
-                            .evidence = finding ? finding->evidence : std::vector{driver_evidence(machine)},
-                            .fix = package != nullptr ? install_fitting_build(machine, *target.python, *package)
-                                                      : Strings{formatted("build it with a toolkit of CUDA {} or older",
-                                                                          nvidia::describe_cuda_version(*supported))}};
-                finding->fix.push_back(
-                    formatted("or have the driver updated{}; on data-centre GPUs the cuda-compat package also does",
-                              branch ? formatted(" to branch {}", *branch) : ""));
-            }
-            finding->evidence.push_back(need.evidence);
-        }
-        if (finding) findings.push_back(std::move(*finding));
+        auto needs = needs_of(target);
+        std::erase_if(needs, [&](const auto& entry) { return nvidia::driver_can_run(*supported, entry.second.cuda); });
+        if (needs.empty()) continue;
+        // PyTorch leads, since the others often follow from it.
+        const auto& [name, need] = needs.contains("torch") ? *needs.find("torch") : *needs.begin();
+        Finding& finding = findings.emplace_back(too_new(machine, target, name, need));
+        for (const auto& [other, its] : needs) finding.evidence.push_back(its.evidence);
     }
     return findings;
 }

@@ -54,7 +54,7 @@ constexpr Cause causes::crash_in_cuda_call{
         "When it happens to cuwhy's own probe, the installation is damaged, a preloaded library interferes, or the "
         "driver has a bug. In a program it is more often a bad pointer or handle.",
     .remedy =
-        "In a program, run `compute-sanitizer` and look for a context that was reset. If `cuwhy` itself meets it, try "
+        "In a program, `cuwhy run` shows whether a handle was stale. If `cuwhy` itself meets it, try "
         "without `LD_PRELOAD`, then reinstall the driver.",
     .quiet_when = "The call returns, even with an error.",
     .on_machine = rule,

@@ -90,8 +90,9 @@ std::optional<Finding> crash_in_call(const Trace& trace, const TracedProcess& pr
     }
     // libcufile also ends a process by calling exit.
     const auto* storage = find_first(process.inside, [](const auto& call) { return call.kind == CallKind::storage; });
-    if (!process.exit || !(is_crash(*process.exit) || (storage != nullptr && !process.exit->by_signal)))
-        return std::nullopt;
+    const bool was_ended =
+        process.exit && (is_crash(*process.exit) || (storage != nullptr && !process.exit->by_signal));
+    if (!was_ended) return std::nullopt;
 
     Strings names;
     for (const auto& call : process.inside) {

@@ -115,6 +115,7 @@ Findings merge_repeats(Findings all) {
 
 std::vector<Unchecked> list_gaps(const Trace& trace) {
     std::vector<Unchecked> gaps;
+    gaps.reserve(trace.untraced.size());
     for (const auto& program : trace.untraced) gaps.push_back({program.path, "not traced: " + program.why});
     if (const auto lost = trace.totals.records_lost; lost > 0)
         gaps.push_back({formatted("{} of the processes", lost), "not traced: there was no room for their records"});

@@ -32,7 +32,7 @@ Finding rank_stalled(const Trace& trace) {
     std::vector<const TracedProcess*> waiting;
     std::vector<const TracedProcess*> absent;
     for (const auto& process : stall.processes) {
-        if (!(process.has_worked || !process.inside.empty()) || (!process.running && !process.rank)) continue;
+        if ((!process.has_worked && process.inside.empty()) || (!process.running && !process.rank)) continue;
         (process.running && !process.inside.empty() ? waiting : absent).push_back(&process);
         if (finding.evidence.size() == most_listed) continue;
         const std::string pid = process.rank ? formatted(", pid {}", process.pid) : "";

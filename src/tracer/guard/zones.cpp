@@ -105,7 +105,8 @@ Lane* Zones::choose_lane(Word stream) {
         const bool is_fresh = &lane == lanes_.data() + lanes_used_;
         const bool is_spare = lane.stream == 0 || lanes_used_ == lanes_.size();
         const std::unique_lock turn(lane.turn, std::try_to_lock);
-        if (!is_fresh && !(turn && is_spare && finished(lane) >= lane.submitted)) continue;
+        const bool is_idle = turn && finished(lane) >= lane.submitted;
+        if (!is_fresh && (!is_spare || !is_idle)) continue;
         lane.stream = stream;
         lanes_used_ += is_fresh ? 1 : 0;
         return &lane;

@@ -1,4 +1,4 @@
-// Faults in programs. The tables in logs/patterns and diagnose/log/symptoms.cpp name them.
+// Faults in programs. The rules in diagnose/run and the tables for logs name them.
 #include "diagnose/causes.hpp"
 
 namespace cuwhy {
@@ -6,9 +6,7 @@ namespace cuwhy {
 constexpr Cause causes::buffer_overrun{
     .id = "buffer-overrun",
     .title = "A kernel reaches just past an allocation",
-    .symptoms =
-        "compute-sanitizer's \"N bytes after the nearest allocation\"; without it, wrong results or a crash much "
-        "later.",
+    .symptoms = "Wrong results, or a crash much later. `cuwhy run --guard` and compute-sanitizer show it.",
     .explanation = "A small overrun usually lands in mapped memory, and so raises no error.",
     .remedy = "Check that kernel's bounds test, and the element size used for the allocation.",
     .quiet_when = "The address is far from any allocation.",
@@ -47,7 +45,7 @@ constexpr Cause causes::illegal_memory_access{
     .explanation =
         "The error surfaces in a later, innocent call, and then in every call. It is the program's fault unless "
         "unrelated programs meet it on one GPU.",
-    .remedy = "Find the kernel with `CUDA_LAUNCH_BLOCKING=1`, and the access with `compute-sanitizer`.",
+    .remedy = "Find the kernel with `cuwhy run --guard`, and the access with `compute-sanitizer`.",
     .quiet_when = "A hardware fault in the same log accounts for it.",
     .usual_owner = Owner::user,
 };
