@@ -10,6 +10,7 @@
 #include "collect/programs/programs.hpp"
 #include "collect/trace/record_reader.hpp"
 #include "commands/shared.hpp"
+#include "diagnose/rank.hpp"
 
 namespace cuwhy {
 namespace {
@@ -28,7 +29,13 @@ Result<Strings> paths_to_check(const FixOptions& options) {
     Machine scratch;
     if (const auto read = collect_programs(scratch, paths, ""); !read)
         return options.path.empty() ? Result<Strings>(Strings{}) : failure(read.error());
-    return paths;
+    // A shell or a launcher says nothing about what it will start, and the active Python is the best guess.
+    const ProgramTarget& target = scratch.programs->targets.front();
+    const bool uses_cuda = target.python || !target.problems.empty() || target.files.size() > 1 ||
+                           std::ranges::any_of(target.files, [](const ProgramFile& file) {
+                               return file.runtime != 0 || !file.code.empty();
+                           });
+    return uses_cuda || !options.path.empty() ? paths : Strings{};
 }
 
 /// An untested remedy is tested by this run, so cuwhy stays to say how it went.
@@ -71,7 +78,7 @@ Result<int> run(const FixOptions& options) {
 
     // What is left beside a remedy that passed is another matter, which the program may never touch.
     const bool has_remedy = result->has(Attempt::Outcome::passed) || result->has(Attempt::Outcome::untested);
-    const bool is_stuck = !result->left.empty() && !has_remedy;
+    const bool is_stuck = !has_remedy && verdict_of(result->left, true) == Verdict::error;
     const bool has_command = !options.command.empty();
     const std::string reasons =
         options.output.is("json") ? "" : fix_reasons(*result, Style::for_descriptor(STDERR_FILENO));

@@ -29,6 +29,12 @@ Result<Machine> imagine_machine(const SubjectOptions& subject) {
     if (other.driver.empty()) gaps.push_back({"CUDA versions", "no --driver was given"});
     if (!other.driver.empty() && !nvidia::cuda_of_branch(parse_number(other.driver.substr(0, 3)).value_or(0)))
         gaps.push_back({"CUDA versions", formatted("driver {} is not one that this cuwhy knows", other.driver)});
+    const auto cuda = nvidia::cuda_of_branch(parse_number(other.driver.substr(0, 3)).value_or(0));
+    for (const int arch : other.archs) {
+        if (cuda && *cuda < nvidia::first_cuda_for(arch))
+            return failure(formatted("driver {} is older than any sm_{} GPU, which needs one of CUDA {}", other.driver,
+                                     arch, nvidia::describe_cuda_version(nvidia::first_cuda_for(arch))));
+    }
     machine.programs = Programs{{}, std::move(other)};
     return machine;
 }

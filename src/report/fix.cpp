@@ -76,7 +76,7 @@ std::string fix_reasons(const FixResult& result, const Style& style) {
     }
     Strings paragraphs = diagnosis_paragraphs(what_is_left(result), style);
     paragraphs.insert(paragraphs.begin(), text + "cuwhy: no change of environment gets round this:\n");
-    paragraphs.push_back(message_to_send(result));
+    if (result.left.front().owner != Owner::user) paragraphs.push_back(message_to_send(result));
     return join(paragraphs, "\n");
 }
 

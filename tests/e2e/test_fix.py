@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from support.binaries import Environment, build
+from support.binaries import Environment, build, runpath
 from support.node import SYSTEM_LIBS, Gpu
 from support.outcome import cuwhy, run
 
@@ -68,13 +68,35 @@ def test_a_system_library_hiding_a_wheels_own(tmp_path):
     old = build(tmp_path / "old" / "libnvJitLink.so.12")
     variables = {"LD_LIBRARY_PATH": f"{old.parent}:/opt/other", "HOME": str(tmp_path)}
     report = cuwhy("fix", "--json", env.prefix, env=variables).report
-    assert report["environment"] == {"LD_LIBRARY_PATH": "/opt/other"}
+    assert report["environment"] == {"LD_LIBRARY_PATH": f"{env.site}/nvidia/nvjitlink/lib:{old.parent}:/opt/other"}
     assert [attempt["outcome"] for attempt in report["attempts"]] == ["passed"]
+
+
+def test_a_launcher_stands_for_the_active_python(tmp_path):
+    env = Environment(tmp_path / "venv").torch()
+    old = build(tmp_path / "old" / "libnvJitLink.so.12")
+    variables = {"LD_LIBRARY_PATH": str(old.parent), "VIRTUAL_ENV": str(env.prefix), "PATH": os.defpath}
+    outcome = cuwhy("fix", "--", "printenv", "LD_LIBRARY_PATH", env=variables)
+    assert outcome.out.startswith(f"{env.site}/nvidia/nvjitlink/lib:")
+
+
+def test_a_remedy_that_breaks_another_library_fails(tmp_path):
+    def library(folder, name, symbol):
+        return build(tmp_path / folder / name, f"void {symbol}() {{}}")
+
+    needs = [library("own", "libcublas.so.12", "cublasNew"), library("path", "libcufft.so.11", "cufftNew")]
+    library("path", "libcublas.so.12", "cublasOld")
+    library("own", "libcufft.so.11", "cufftOld")
+    source = "void use() { cublasNew(); cufftNew(); }"
+    app = build(tmp_path / "app", source, runpath("$ORIGIN/own"), "-Wl,-z,now", needs=needs, program=True)
+    outcome = cuwhy("fix", "--json", app, env={"LD_LIBRARY_PATH": str(tmp_path / "path")})
+    assert (outcome.code, outcome.report["environment"]) == (1, {})
 
 
 class TestVisibleDevices:
     @pytest.mark.parametrize(
-        ("given", "expected"), [("[1, 2]", "1,2"), ('"0"', "0"), ("2,2", "2"), ("0;1", "0,1"), ("all", None)]
+        ("given", "expected"),
+        [("[1, 2]", "1,2"), ('"0"', "0"), ("2,2", "2"), ("0;1", "0,1"), ("1-2", "1,2"), ("all", None)],
     )
     def test_what_was_meant(self, node, given, expected):
         node.healthy(Gpu(0), Gpu(1), Gpu(2))
@@ -88,7 +110,12 @@ class TestVisibleDevices:
             assert fixed(node, CUDA_VISIBLE_DEVICES=given)["CUDA_VISIBLE_DEVICES"] == node.gpus[1].uuid
 
     def test_hiding_the_gpus_is_the_users_choice(self, node):
-        assert node.healthy().cuwhy("fix", CUDA_VISIBLE_DEVICES="").out == ""
+        node.healthy()
+        assert [node.cuwhy("fix", CUDA_VISIBLE_DEVICES=value).out for value in ["", "none", "cpu"]] == [""] * 3
+
+    def test_a_rank_keeps_its_own_gpu(self, node):
+        node.healthy(Gpu(0), Gpu(1), Gpu(2)).in_slurm_job("0,1,2")
+        assert fixed(node, CUDA_VISIBLE_DEVICES="cuda:2")["CUDA_VISIBLE_DEVICES"] == node.gpus[2].uuid
 
 
 class TestCufile:

@@ -212,5 +212,11 @@ def test_odd_files(tmp_path, damage, words):
 def test_damaged_gpu_code_is_unchecked_and_bad_options_are_refused(tmp_path):
     app = build(tmp_path / "app", code=fatbin("sm_80")[:-9], program=True)
     assert check(app).quiet().unchecked == {f"the GPU code in {app}": "its GPU code is damaged"}
-    for arguments in [[app, "--arch", "hopper"], [app, "--driver", "12.4"], [tmp_path], [tmp_path / "none"]]:
+    for arguments in [
+        [app, "--arch", "hopper"],
+        [app, "--driver", "12.4"],
+        [app, "--arch", "120", "--driver", "535"],
+        [tmp_path],
+        [tmp_path / "none"],
+    ]:
         assert check(*arguments).code == 2

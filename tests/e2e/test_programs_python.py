@@ -1,6 +1,7 @@
 """`cuwhy check` on small stand-ins for real Python environments."""
 
 import os
+import shutil
 
 import pytest
 from support.binaries import Environment, build, fatbin
@@ -64,7 +65,7 @@ class TestLibraries:
         plugin = build(folder / "libonnxruntime_providers_tensorrt.so", needs=[build(tmp_path / "libnvinfer.so.10")])
         provider = build(folder / "libonnxruntime_providers_cuda.so", needs=[build(tmp_path / "libcublas.so.12")])
         check(env.install("onnxruntime-gpu", "1.20.0", plugin, provider)).only(
-            "library-missing", saying="install nvidia-cublas-cu12"
+            "library-missing", saying="--no-deps nvidia-cublas-cu12"
         )
         check(env.site).quiet()
         env.nvidia("cublas", "12.4.5", "libcublas.so.12")
@@ -80,6 +81,29 @@ class TestLibraries:
 
 
 class TestPackages:
+    def test_installed_without_a_list_of_its_files(self, env):
+        env.torch()
+        (env.site / "torch-2.5.1.dist-info" / "RECORD").unlink()
+        check(env, arch="sm_120").only("arch-unsupported")
+
+    def test_condas_onnx_runtime_is_one_package(self, env):
+        (env.prefix / "conda-meta").mkdir()
+        (env.prefix / "conda-meta" / "onnxruntime-1.20.0-py312h1_cuda.json").touch()
+        check(env.install("onnxruntime-gpu", "1.20.0")).quiet()
+
+    def test_cupy_needs_nvrtc(self, env):
+        env.install("cupy-cuda11x", "13.3.0", build(env.site / "cupy" / "_core" / "core.cpython-312.so"))
+        check(env).only("library-missing", saying="nvidia-cuda-nvrtc-cu11")
+
+    def test_jax_with_an_old_nvjitlink(self, env, tmp_path):
+        env.torch().install("jax-cuda12-pjrt", "0.6.0", build(env.site / "jax_plugins" / "xla_cuda_plugin.so"))
+        shutil.rmtree(env.site / "torch-2.5.1.dist-info")
+        for name, library in [("cuda-runtime", "libcudart.so.12"), ("cublas", "libcublas.so.12")]:
+            env.nvidia(name, "12.4.1", library)
+        check(env).quiet()
+        old = build(tmp_path / "old" / "libnvJitLink.so.12")
+        check(env, LD_LIBRARY_PATH=str(old.parent)).only("library-version-conflict", saying="jax-cuda12-pjrt")
+
     def test_cpu_only(self, env, tmp_path):
         check(env.torch(cuda=None)).only("cpu-only-build", saying="--upgrade torch")
         jax = Environment(tmp_path / "jax").install("jaxlib", "0.6.0")

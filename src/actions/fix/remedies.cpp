@@ -26,6 +26,18 @@ Remedy without(const Machine& machine, const std::string& file, SearchRoute rout
             {{name, kept.empty() ? std::nullopt : std::optional(join(kept, ":"))}}};
 }
 
+/// A system folder in front would hide far more than one library.
+bool may_lead_the_path(const std::string& folder) {
+    return !folder.ends_with("-gnu") && !holds(Strings{"/usr/lib", "/usr/lib64", "/lib", "/lib64"}, folder) &&
+           folder.find_first_of(":;") == std::string::npos;
+}
+
+Remedy with_first(const Machine& machine, const std::string& folders) {
+    const std::string path = machine.variables.get("LD_LIBRARY_PATH");
+    return {formatted("LD_LIBRARY_PATH with {} first", folders),
+            {{"LD_LIBRARY_PATH", path.empty() ? folders : join({folders, path}, ":")}}};
+}
+
 bool is_by_variable(SearchRoute route) {
     return route == SearchRoute::library_path || route == SearchRoute::preload;
 }
@@ -69,33 +81,31 @@ Remedies driver_remedies(const Machine& machine) {
     for (const auto& file : files) {
         if (holds(tried, file.fingerprint) || tried.size() == most_tried) continue;
         tried.push_back(file.fingerprint);
-        // The driver finds its other libraries through the path too. A system folder in front would hide far more.
-        const std::string folder = parent_folder(file.path);
-        const bool is_drivers_own =
-            !folder.ends_with("-gnu") && !holds(Strings{"/usr/lib", "/usr/lib64", "/lib", "/lib64"}, folder);
-        if (file.route == SearchRoute::off_path && is_drivers_own && !contains(folder, ":")) {
-            const std::string path = machine.variables.get("LD_LIBRARY_PATH");
-            remedies.push_back({"LD_LIBRARY_PATH with " + folder,
-                                {{"LD_LIBRARY_PATH", path.empty() ? folder : join({folder, path}, ":")}}});
-        }
+        // The driver finds its other libraries through the path too.
+        if (const std::string folder = parent_folder(file.path);
+            file.route == SearchRoute::off_path && may_lead_the_path(folder))
+            remedies.push_back(with_first(machine, folder));
         remedies.push_back(links_to(machine, file));
     }
     return remedies;
 }
 
+/// Not links, since libraries find their parts through $ORIGIN. Adding comes first: a folder that is taken off the path
+/// may hold what other programs need.
 Remedies library_remedies(const Machine& machine) {
-    Remedies remedies;
-    Remedy links{"a private folder of links to the right libraries"};
+    Strings folders;
+    Remedies removals;
     for (const auto& target : machine.programs ? machine.programs->targets : std::vector<ProgramTarget>{}) {
         for (const auto& problem : target.problems) {
             if (!problem.better) continue;
-            links.folder.links[problem.name] = problem.better->path;
-            if (remedies.empty() && problem.taken && is_by_variable(problem.taken->route))
-                remedies.push_back(without(machine, problem.taken->path, problem.taken->route));
+            const std::string folder = parent_folder(problem.better->path);
+            if (may_lead_the_path(folder) && !holds(folders, folder)) folders.push_back(folder);
+            if (removals.empty() && problem.taken && is_by_variable(problem.taken->route))
+                removals.push_back(without(machine, problem.taken->path, problem.taken->route));
         }
     }
-    if (!links.folder.empty()) remedies.push_back(std::move(links));
-    return remedies;
+    if (!folders.empty()) removals.insert(removals.begin(), with_first(machine, join(folders, ":")));
+    return removals;
 }
 
 Remedies cufile_remedies(const Machine& machine) {

@@ -64,7 +64,7 @@ Result<State> Search::look(const Variables& variables) const {
 bool passes(const State& before, const State& after, const Finding& failure) {
     const auto is_new = [&](const Finding& one) {
         return one.severity == Severity::error &&
-               std::ranges::find(before.failures, one.id, &Finding::id) == before.failures.end();
+               std::ranges::find(before.failures, one.summary, &Finding::summary) == before.failures.end();
     };
     if (is_about_libraries(failure))
         return std::ranges::none_of(after.failures, is_new) && loader_accepts(before.machine, after.variables);

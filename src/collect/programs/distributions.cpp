@@ -102,6 +102,16 @@ Strings list_libraries(std::string_view record) {
     return libraries;
 }
 
+/// For a package that was installed without a list of its files.
+Strings libraries_under(const FileTree& tree, const std::string& folder, std::string name) {
+    std::ranges::replace(name, '-', '_');
+    std::string listing;
+    for (const auto& part : {name, name + "/lib"}) {
+        for (const auto& file : tree.names(join_path(folder, part))) listing += join_path(part, file) + "\n";
+    }
+    return list_libraries(listing);
+}
+
 void add_wheels(const FileTree& tree, const std::string& folder, std::vector<Distribution>& all) {
     constexpr std::size_t metadata_head = 64 * 1024UL;
     const std::size_t earlier = all.size();
@@ -116,6 +126,7 @@ void add_wheels(const FileTree& tree, const std::string& folder, std::vector<Dis
         if (std::any_of(all.begin(), all.begin() + static_cast<std::ptrdiff_t>(earlier), is_same)) continue;
         const std::string info = join_path(folder, entry);
         found.libraries = list_libraries(tree.read(info + "/RECORD").value_or(""));
+        if (!tree.exists(info + "/RECORD")) found.libraries = libraries_under(tree, folder, found.package.name);
         if (!found.libraries.empty() || is_gpu_package(found.package.name)) {
             const std::string metadata = tree.read(info + "/METADATA", metadata_head).value_or("");
             found.package.pins = read_pins(metadata);
@@ -133,11 +144,16 @@ void add_conda_packages(const FileTree& tree, const std::string& prefix, std::ve
         if (!entry.ends_with(".json") || middle == std::string::npos) continue;
         const std::string name =
             entry.starts_with("pytorch-") && middle == 7 ? "torch" : normalised(entry.substr(0, middle));
-        auto* known = find_first(all, [&](const Distribution& one) { return one.package.name == name; });
+        // conda's onnxruntime is the wheel onnxruntime-gpu inside.
+        auto* known = find_first(all, [&](const Distribution& one) {
+            return one.package.name == name || (!one.folder.empty() && one.package.name == name + "-gpu");
+        });
         if (known == nullptr && !is_gpu_package(name)) continue;
         Package& package = known != nullptr ? known->package : all.emplace_back().package;
-        package.name = name;
-        if (known == nullptr) package.version = entry.substr(middle + 1, last - middle - 1);
+        if (known == nullptr) {
+            package.name = name;
+            package.version = entry.substr(middle + 1, last - middle - 1);
+        }
         package.build = entry.substr(last + 1, entry.size() - last - 6);
         if (package.cuda == 0 && !package.cpu_only) package.cuda = cuda_in(package.build);
         if (name == "cuda-version" || name == "cudatoolkit")

@@ -23,9 +23,11 @@ Strings needed_files(const Package& package) {
     return {};
 }
 
-/// What it opens by name once it runs, and falls back to the CPU without.
+/// What it opens by name once it runs, and cannot use the GPU without.
 Strings opened_later(const Package& package) {
     const int major = nvidia::cuda_major(package.cuda);
+    if (framework_of(package.name) == "CuPy" && major >= 11)
+        return {major == 11 ? "libnvrtc.so.11.2" : formatted("libnvrtc.so.{}", major)};
     const bool is_jax = package.name.starts_with("jax-cuda");
     if (major < 11 || (!is_jax && framework_of(package.name) != "TensorFlow")) return {};
     Strings names{formatted("libcudart.so.{}{}", major, std::string_view(major == 11 ? ".0" : "")),
@@ -175,10 +177,21 @@ void Importer::import(const Distribution& distribution) {
     const Package& package = distribution.package;
     const Strings files = starting_with(distribution, needed_files(package));
     if (files.empty() || package.cpu_only) return;
-    auto problems = load(distribution, files);
+    std::ignore = load(distribution, files);
+    // JAX opens these wheels' libraries by their paths, and leaves what they need to the loader.
+    if (package.name.starts_with("jax-cuda"))
+        preload([](const std::string& name) {
+            return name.starts_with("libcusparse.") || name.starts_with("libcusolver.") ||
+                   name.starts_with("libcufft.");
+        });
+    auto problems = checker_.problems(bare_, true);
     for (const auto& name : map_.objects().size() > bare_ ? opened_later(package) : Strings{}) {
         const elf::Object& caller = map_.objects()[bare_];
-        if (const auto opened = map_.open_name(name, caller); opened.object == nullptr)
+        const auto opened = map_.open_name(name, caller);
+        // It may search a toolkit's folder by itself.
+        const std::string home = survey_->variables.find("CUDA_PATH")
+                                     .value_or(survey_->variables.find("CUDA_HOME").value_or("/usr/local/cuda"));
+        if (opened.object == nullptr && !survey_->images.tree().exists(join_path(home, "lib64/" + name)))
             problems.push_back(checker_.absence(caller, opened));
     }
     keep(std::move(problems), package.name);

@@ -108,8 +108,11 @@ Strings install_fitting_build(const Machine& machine, const PythonEnvironment& e
                                    shell_quoted(name), major)};
     if (name == "cupy") return replace_with(formatted("cupy-cuda{}x", major));
     if (framework == "RAPIDS") return replace_with(formatted("{}-cu{}", name, major));
-    if (major >= 12 && framework == "TensorFlow") return replace_with("'tensorflow[and-cuda]'");
-    if (major >= 12 && name == "onnxruntime") return replace_with("onnxruntime-gpu");
+    if (major >= 12 && framework == "TensorFlow" && (package.cpu_only || nvidia::cuda_major(package.cuda) < 12))
+        return replace_with("'tensorflow[and-cuda]'");
+    // Its releases 1.19 to 1.23 are for CUDA 12, and the newest for 13.
+    if (major >= 12 && name.starts_with("onnxruntime"))
+        return replace_with(major == 12 ? "'onnxruntime-gpu>=1.19,<1.24'" : "onnxruntime-gpu");
     if (major >= 12 && name == "jaxlib")
         return {heading, pip_line(environment, formatted("install --upgrade 'jax[cuda{}]'", major))};
     if (major >= 12 && name.starts_with("jax-cuda")) {

@@ -41,11 +41,15 @@ Strings fix_for(const ProgramTarget& target, const std::vector<const LinkProblem
                 pip_line(*target.python, formatted("install 'tensorflow[and-cuda]=={}'", package->version))};
     Strings wheels;
     for (const auto* problem : problems) {
-        if (auto wheel = wheel_for(problem->name, package); !wheel.empty() && !holds(wheels, wheel))
-            wheels.push_back(std::move(wheel));
+        std::string wheel = wheel_for(problem->name, package);
+        // One that is installed has lost the file, often when another that shared its folder was removed.
+        if (const Package* hollow = package != nullptr ? find_package(*target.python, wheel) : nullptr)
+            wheel = shell_quoted(formatted("{}=={}", wheel, hollow->version));
+        if (!wheel.empty() && !holds(wheels, wheel)) wheels.push_back(std::move(wheel));
     }
     if (package != nullptr && !wheels.empty())
-        return {"install what it needs:", pip_line(*target.python, "install " + join(wheels, " "))};
+        return {"install what it needs:",
+                pip_line(*target.python, "install --force-reinstall --no-deps " + join(wheels, " "))};
     return {nvidia::is_cuda_library(first.name)
                 ? "install that version's toolkit or load its module, or rebuild the program with the one that is here"
                 : "install it, or put its folder on LD_LIBRARY_PATH"};

@@ -4,6 +4,7 @@
 #include "diagnose/causes.hpp"
 #include "diagnose/packages/fit.hpp"
 #include "diagnose/packages/package_conflicts.hpp"
+#include "facts/packages.hpp"
 #include "nvidia/gpu_code.hpp"
 
 namespace cuwhy {
@@ -29,15 +30,18 @@ Strings fix_for(const ProgramTarget& target, const LinkProblem& problem) {
     if (problem.better && route != SearchRoute::rpath && route != SearchRoute::package)
         return {"put the right file first; this tries that:",
                 formatted("  eval \"$(cuwhy fix {})\"", shell_quoted(target.path))};
-    if (target.python && !problem.package.empty())
+    if (const Package* package = target.python ? find_package(*target.python, problem.package) : nullptr)
         return {"reinstall the package together with the libraries that it asks for:",
-                pip_line(*target.python, "install --force-reinstall " + shell_quoted(problem.package))};
+                pip_line(*target.python,
+                         "install --force-reinstall " + shell_quoted(package->name + "==" + package->version))};
     return {formatted("use a {} at least as new as the one that {} was built with, or build that again", problem.name,
                       file_name(problem.needed_by))};
 }
 
 Findings rule(const Machine& machine) {
-    Findings findings = for_each_environment(machine, package_conflicts);
+    Findings findings = for_each_environment(machine, [&](const auto& /*target*/, const auto& environment) {
+        return package_conflicts(machine, environment);
+    });
     for (const auto& target : machine.programs->targets) {
         Strings told;
         for (const auto& problem : target.problems) {

@@ -55,7 +55,8 @@ void add_overwrites(const PythonEnvironment& environment, int torch_cuda, Findin
     }
 }
 
-void add_mixed_majors(const PythonEnvironment& environment, const Package* torch, Findings& findings) {
+void add_mixed_majors(const Machine& machine, const PythonEnvironment& environment, const Package* torch,
+                      Findings& findings) {
     Packages frameworks;
     for (const auto& package : environment.packages) {
         const bool is_companion = torch != nullptr && (package.name == "torchvision" || package.name == "torchaudio");
@@ -63,10 +64,9 @@ void add_mixed_majors(const PythonEnvironment& environment, const Package* torch
                              (package.cpu_only || (package.cuda != 0 && nvidia::cuda_major(package.cuda) !=
                                                                             nvidia::cuda_major(torch->cuda)));
         if (differs) {
-            findings.push_back(conflict(
-                package.cpu_only ? Severity::warning : Severity::error,
-                formatted("{} and PyTorch are not built for the same CUDA", package.name), {torch, &package},
-                {"install them together:", pip_line(environment, "install --force-reinstall torch " + package.name)}));
+            findings.push_back(conflict(package.cpu_only ? Severity::warning : Severity::error,
+                                        formatted("{} and PyTorch are not built for the same CUDA", package.name),
+                                        {torch, &package}, install_fitting_build(machine, environment, *torch)));
         }
         if (package.cuda != 0 && (!framework_of(package.name).empty() || package.name.ends_with("-plugin")))
             frameworks.push_back(&package);
@@ -83,11 +83,11 @@ void add_mixed_majors(const PythonEnvironment& environment, const Package* torch
 
 }  // namespace
 
-Findings package_conflicts(const ProgramTarget& /*target*/, const PythonEnvironment& environment) {
+Findings package_conflicts(const Machine& machine, const PythonEnvironment& environment) {
     const Package* torch = find_package(environment, "torch");
     Findings findings;
     add_overwrites(environment, torch != nullptr ? torch->cuda : 0, findings);
-    add_mixed_majors(environment, torch, findings);
+    add_mixed_majors(machine, environment, torch, findings);
     return findings;
 }
 

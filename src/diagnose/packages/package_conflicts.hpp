@@ -1,12 +1,12 @@
 #pragma once
 
 #include "diagnose/finding.hpp"
-#include "facts/programs.hpp"
+#include "facts/machine.hpp"
 
 namespace cuwhy {
 
 /// Packages that overwrite each other, or that are built for different CUDA versions.
-Findings package_conflicts(const ProgramTarget& target, const PythonEnvironment& environment);
+Findings package_conflicts(const Machine& machine, const PythonEnvironment& environment);
 
 /// Whether it is an extension that asks PyTorch for something that it does not have.
 bool lacks_torch_symbol(const LinkProblem& problem);
