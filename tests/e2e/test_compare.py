@@ -54,9 +54,10 @@ class TestTwo:
 
     def test_packages(self, node, save):
         def having(**versions):
-            blank = {"build": "", "cuda": 0, "cpu_only": False, "requires": []}
+            blank = {"build": "", "cuda": 0, "cpu_only": False, "cudnn": 0, "pins": []}
             packages = [{"name": name, "version": version, **blank} for name, version in versions.items()]
             python = {"prefix": "/venv", "interpreter": "", "conda": False, "packages": packages}
+            python |= {"nvvm": False, "cufile_path": ""}
             target = {"path": "/venv", "named": False, "files": [], "problems": [], "python": python}
             return lambda snapshot: snapshot.update(programs={"targets": [target]})
 

@@ -10,6 +10,10 @@ BUILD = Path(os.environ.get("CUWHY_BUILD", PROJECT / "build")).resolve()
 CUWHY = BUILD / "bin" / "cuwhy"
 
 
+# A sanitized build would otherwise refuse to start under LD_PRELOAD.
+ALLOW_PRELOADS = {"ASAN_OPTIONS": "verify_asan_link_order=0"}
+
+
 class Outcome:
     def __init__(self, done):
         self.code = done.returncode
@@ -72,4 +76,6 @@ def run(command, **options):
 
 def cuwhy(*arguments, **options):
     """Outside any sandbox."""
+    if "env" in options:
+        options["env"] = {**ALLOW_PRELOADS, **options["env"]}
     return run([CUWHY, *arguments], **options)

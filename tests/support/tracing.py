@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 
-from support.outcome import CUWHY, PROJECT, Outcome, all_text, run
+from support.outcome import ALLOW_PRELOADS, CUWHY, PROJECT, Outcome, all_text, run
 
 PROGRAMS = PROJECT / "tests" / "programs"
 
@@ -47,7 +47,7 @@ class Tracer:
     def __init__(self, folder, env):
         self.folder = folder
         self.report = folder / "report.json"
-        self.env = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1", **env}
+        self.env = {**os.environ, **ALLOW_PRELOADS, "PYTHONDONTWRITEBYTECODE": "1", **env}
 
     def words(self, command, options):
         return [str(word) for word in [CUWHY, "run", "--report", self.report, *options, "--", *command]]
