@@ -60,11 +60,13 @@ bench-gpu:
 gpu-fixtures:
 	scripts/gpu-fixtures build/gpu-fixtures
 
-# The linters, and NVIDIA's headers for the ABI test.
+# The linters, NVIDIA's headers for the ABI test, and cuobjdump for the fatbin test.
 tools:
 	@scripts/install-packages $(LINT_PACKAGES)
 	@cmp -s scripts/tools.txt build/tools/installed || { $(PYTHON) -m venv build/tools && \
 		build/tools/bin/pip install -q -r scripts/tools.txt && cp scripts/tools.txt build/tools/installed; }
+	@[ -d build/tools/cuda ] || ! command -v micromamba >/dev/null || \
+		micromamba create -y -q -p "$(CURDIR)/build/tools/cuda" -c conda-forge --override-channels cuda-cuobjdump >/dev/null
 
 lint: tools build-tests
 	scripts/lint
