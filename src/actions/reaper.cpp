@@ -8,9 +8,11 @@
 #include <thread>
 
 #include "actions/system_log.hpp"
-#include "base/child.hpp"
+#include "base/clock.hpp"
+#include "base/descriptor.hpp"
 #include "base/format.hpp"
 #include "base/process_status.hpp"
+#include "base/signal_name.hpp"
 
 namespace cuwhy {
 namespace {

@@ -61,7 +61,4 @@ private:
     Clock::time_point last_seen_ = started_;
 };
 
-/// "SIGABRT", or "signal 63".
-std::string signal_name(int signal);
-
 }  // namespace cuwhy

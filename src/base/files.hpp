@@ -6,12 +6,11 @@
 #include <string_view>
 
 #include "base/descriptor.hpp"
+#include "base/paths.hpp"
 #include "base/result.hpp"
 #include "base/text.hpp"
 
 namespace cuwhy {
-
-constexpr std::size_t mebibyte = std::size_t{1} << 20U;
 
 /// Never blocks on a FIFO and never takes a controlling terminal.
 Result<Descriptor> open_for_reading(const std::string& path);
@@ -32,9 +31,5 @@ Result<> write_all(int descriptor, std::string_view bytes, const std::string& su
 Result<> replace_file(const std::string& path, std::string_view bytes);
 /// Whether `replace_file` could work now. It changes nothing.
 Result<> can_replace_file(const std::string& path);
-
-std::string file_name(std::string_view path);
-std::string parent_folder(std::string_view path);
-std::string join_path(std::string_view folder, std::string_view name);
 
 }  // namespace cuwhy

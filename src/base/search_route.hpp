@@ -42,4 +42,8 @@ constexpr std::string_view describe(SearchRoute route) {
     return "not on the loader's path";
 }
 
+constexpr bool is_by_variable(SearchRoute route) {
+    return route == SearchRoute::library_path || route == SearchRoute::preload;
+}
+
 }  // namespace cuwhy

@@ -11,6 +11,8 @@ namespace cuwhy {
 
 using Strings = std::vector<std::string>;
 
+constexpr std::size_t mebibyte = std::size_t{1} << 20U;
+
 std::string_view trim(std::string_view text);
 std::string lowercase(std::string_view text);
 bool contains(std::string_view text, std::string_view part);

@@ -94,7 +94,6 @@ Kernel collect_kernel(const FileTree& tree, const Place& place) {
     kernel.module = read_module(tree, place);
     if (place.platform == Platform::gvisor) return kernel;
     kernel.pci = read_pci(tree);
-    kernel.nouveau_loaded = tree.exists("/sys/module/nouveau");
     read_uvm(tree, kernel);
     kernel.has_nvidia_modprobe = tree.exists("/usr/bin/nvidia-modprobe");
     kernel.secure_boot = read_secure_boot(tree);

@@ -39,7 +39,8 @@ Strings start_with_gpu(const Place& place) {
         case ContainerRuntime::shifter:
             return {"load the site's GPU module, commonly:", "  shifter --module=gpu COMMAND"};
         case ContainerRuntime::docker:
-            return {"start the container with a GPU:", "  docker run --gpus all IMAGE"};
+            return {"start the container with a GPU:",
+                    place.tegra ? "  docker run --runtime nvidia IMAGE" : "  docker run --gpus all IMAGE"};
         case ContainerRuntime::none:
         case ContainerRuntime::other:
             break;
@@ -63,6 +64,8 @@ Strings pass_gpu_into_container(const Place& place) {
 Strings install_driver(const Place& place) {
     if (place.platform == Platform::wsl2)
         return {"install or update NVIDIA's Windows driver, and none inside WSL; then run wsl --shutdown"};
+    if (place.tegra)
+        return {"install JetPack's CUDA driver, and no desktop one:", "  sudo apt install --reinstall nvidia-l4t-cuda"};
     if (place.gke || place.container == ContainerRuntime::kubernetes) {
         Strings steps{"install the driver on the node, or see why the pod that installs it is not ready:",
                       "  kubectl get pods -A -o wide | grep nvidia"};

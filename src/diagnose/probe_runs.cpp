@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/child.hpp"
 #include "base/format.hpp"
+#include "base/signal_name.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/errors.hpp"
 

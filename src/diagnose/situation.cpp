@@ -23,9 +23,14 @@ bool driver_is_loaded(const Machine& machine) {
            (!machine.kernel.module && node_has_gpu(machine) && has_gpu_nodes(machine));
 }
 
+std::string_view main_node(const Place& place) {
+    if (place.platform == Platform::wsl2) return "/dev/dxg";
+    return place.tegra ? "/dev/nvmap" : "/dev/nvidiactl";
+}
+
 bool has_gpu_nodes(const Machine& machine) {
-    if (machine.place.platform == Platform::wsl2) return find_node(machine, "/dev/dxg") != nullptr;
-    return machine.place.tegra || (find_node(machine, "/dev/nvidiactl") != nullptr && !gpu_nodes(machine).empty());
+    return find_node(machine, main_node(machine.place)) != nullptr &&
+           (!machine.place.uses_device_nodes() || !gpu_nodes(machine).empty());
 }
 
 std::vector<const DeviceNode*> nodes_failing_with(const Machine& machine, int code) {

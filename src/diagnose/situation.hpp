@@ -15,6 +15,8 @@ bool node_has_gpu(const Machine& machine);
 bool driver_is_loaded(const Machine& machine);
 /// Whether this container or host has the device files through which a GPU is reached.
 bool has_gpu_nodes(const Machine& machine);
+/// The device file without which no GPU can be used in such a place.
+std::string_view main_node(const Place& place);
 /// The device nodes that failed to open with this errno.
 std::vector<const DeviceNode*> nodes_failing_with(const Machine& machine, int code);
 /// Whether a device cgroup bars the control node or every GPU. Barring only some is how schedulers divide a node.

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include <cstdint>
 #include <optional>
 #include <string_view>
 #include <vector>

@@ -14,9 +14,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr const char* format_key = "cuwhy_snapshot";
-constexpr const char* failure_key = "unavailable";
-
 template <typename T>
 Json to_stored(T& value) {
     if constexpr (Optional<T>) {

@@ -3,13 +3,14 @@
 #include <string>
 #include <string_view>
 
-#include "base/files.hpp"
 #include "facts/machine.hpp"
 
 /// Facts as JSON: snapshots, and the messages that probes send.
 namespace cuwhy {
 
 constexpr int snapshot_format = 1;
+constexpr const char* format_key = "cuwhy_snapshot";
+constexpr const char* failure_key = "unavailable";
 constexpr std::size_t largest_snapshot = 64 * mebibyte;
 
 std::string write_snapshot(Machine machine);

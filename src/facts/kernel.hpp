@@ -33,7 +33,6 @@ struct KernelModule {
 struct Kernel {
     Fact<PciBus> pci;
     Fact<KernelModule> module;
-    bool nouveau_loaded = false;
     Fact<bool> uvm_loaded;
     std::optional<unsigned> uvm_major;
     bool has_nvidia_modprobe = false;

@@ -130,7 +130,6 @@ void each_field(KernelModule& module, auto& field) {
 void each_field(Kernel& kernel, auto& field) {
     field("pci", kernel.pci);
     field("module", kernel.module);
-    field("nouveau_loaded", kernel.nouveau_loaded);
     field("uvm_loaded", kernel.uvm_loaded);
     field("uvm_major", kernel.uvm_major);
     field("nvidia_modprobe", kernel.has_nvidia_modprobe);

@@ -79,7 +79,6 @@ void each_field(Toolkit& toolkit, auto& field) {
 void each_field(PythonEnvironment& environment, auto& field) {
     field("prefix", environment.prefix);
     field("interpreter", environment.interpreter);
-    field("conda", environment.is_conda);
     field("packages", environment.packages);
     field("toolkit", environment.toolkit);
     field("nvvm", environment.has_nvvm);

@@ -3,8 +3,8 @@
 #include <cctype>
 #include <functional>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "facts/layout.hpp"
 #include "facts/shapes.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "facts/queries.hpp"

@@ -79,7 +79,6 @@ struct Toolkit {
 struct PythonEnvironment {
     std::string prefix;
     std::string interpreter;
-    bool is_conda = false;
     std::vector<Package> packages;  ///< those that have to do with CUDA
     std::optional<Toolkit> toolkit;
     bool has_nvvm = false;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <optional>
 #include <string>
@@ -68,7 +69,7 @@ struct Incident {
     std::uint64_t count = 1;
     int code = 0;
     TracedCall call;
-    int integer = 0;
+    std::optional<int> device;
     std::uint64_t bytes = 0;
     Stack used;
     Strings driver_words;
@@ -88,6 +89,10 @@ struct Exit {
 
     [[nodiscard]] bool failed() const { return by_signal || value != 0; }
 };
+
+inline Exit exit_of(int wait_status) {
+    return WIFSIGNALED(wait_status) ? Exit{true, WTERMSIG(wait_status)} : Exit{false, WEXITSTATUS(wait_status)};
+}
 
 struct TracedLibrary {
     std::string name;

@@ -21,12 +21,10 @@ constexpr int shutting_down = 4;
 constexpr int stub_library = 34;
 constexpr int device_unavailable = 46;
 constexpr int no_device = 100;
-constexpr int invalid_device = 101;
 constexpr int invalid_context = 201;
 constexpr int no_code_for_gpu = 209;
 constexpr int invalid_ptx = 218;
 constexpr int jit_compiler_not_found = 221;
-constexpr int unsupported_ptx_version = 222;
 constexpr int operating_system = 304;
 constexpr int invalid_handle = 400;
 constexpr int not_found = 500;
@@ -43,25 +41,25 @@ constexpr int attribute_compute_mode = 20;
 constexpr int attribute_capability_major = 75;
 constexpr int attribute_capability_minor = 76;
 
-constexpr Symbol<int(unsigned)> init{"cuInit"};
-constexpr Symbol<int(int*)> driver_get_version{"cuDriverGetVersion"};
-constexpr Symbol<int(int*)> device_get_count{"cuDeviceGetCount"};
-constexpr Symbol<int(int*, int)> device_get{"cuDeviceGet"};
-constexpr Symbol<int(char*, int, int)> device_get_name{"cuDeviceGetName"};
-constexpr Symbol<int(Uuid*, int)> device_get_uuid{"cuDeviceGetUuid_v2"};
-constexpr Symbol<int(char*, int, int)> device_get_pci_bus_id{"cuDeviceGetPCIBusId"};
-constexpr Symbol<int(std::size_t*, int)> device_total_memory{"cuDeviceTotalMem_v2"};
-constexpr Symbol<int(int*, int, int)> device_get_attribute{"cuDeviceGetAttribute"};
-constexpr Symbol<int(Handle*, int)> primary_context_retain{"cuDevicePrimaryCtxRetain"};
-constexpr Symbol<int(Handle)> context_set_current{"cuCtxSetCurrent"};
-constexpr Symbol<int()> context_synchronize{"cuCtxSynchronize"};
-constexpr Symbol<int(DevicePointer*, std::size_t)> memory_allocate{"cuMemAlloc_v2"};
-constexpr Symbol<int(DevicePointer, const void*, std::size_t)> copy_to_device{"cuMemcpyHtoD_v2"};
-constexpr Symbol<int(void*, DevicePointer, std::size_t)> copy_to_host{"cuMemcpyDtoH_v2"};
-constexpr Symbol<int(Handle*, const void*)> module_load_data{"cuModuleLoadData"};
-constexpr Symbol<int(Handle*, Handle, const char*)> module_get_function{"cuModuleGetFunction"};
-constexpr Symbol<int(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**,
-                     void**)>
+inline constexpr Symbol<int(unsigned)> init{"cuInit"};
+inline constexpr Symbol<int(int*)> driver_get_version{"cuDriverGetVersion"};
+inline constexpr Symbol<int(int*)> device_get_count{"cuDeviceGetCount"};
+inline constexpr Symbol<int(int*, int)> device_get{"cuDeviceGet"};
+inline constexpr Symbol<int(char*, int, int)> device_get_name{"cuDeviceGetName"};
+inline constexpr Symbol<int(Uuid*, int)> device_get_uuid{"cuDeviceGetUuid_v2"};
+inline constexpr Symbol<int(char*, int, int)> device_get_pci_bus_id{"cuDeviceGetPCIBusId"};
+inline constexpr Symbol<int(std::size_t*, int)> device_total_memory{"cuDeviceTotalMem_v2"};
+inline constexpr Symbol<int(int*, int, int)> device_get_attribute{"cuDeviceGetAttribute"};
+inline constexpr Symbol<int(Handle*, int)> primary_context_retain{"cuDevicePrimaryCtxRetain"};
+inline constexpr Symbol<int(Handle)> context_set_current{"cuCtxSetCurrent"};
+inline constexpr Symbol<int()> context_synchronize{"cuCtxSynchronize"};
+inline constexpr Symbol<int(DevicePointer*, std::size_t)> memory_allocate{"cuMemAlloc_v2"};
+inline constexpr Symbol<int(DevicePointer, const void*, std::size_t)> copy_to_device{"cuMemcpyHtoD_v2"};
+inline constexpr Symbol<int(void*, DevicePointer, std::size_t)> copy_to_host{"cuMemcpyDtoH_v2"};
+inline constexpr Symbol<int(Handle*, const void*)> module_load_data{"cuModuleLoadData"};
+inline constexpr Symbol<int(Handle*, Handle, const char*)> module_get_function{"cuModuleGetFunction"};
+inline constexpr Symbol<int(Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle,
+                            void**, void**)>
     launch_kernel{"cuLaunchKernel"};
 
 }  // namespace cuwhy::nvidia::cu

@@ -158,10 +158,6 @@ std::span<const ErrorName> cuda_errors() {
     return cuda_table;
 }
 
-std::span<const ErrorName> nvml_errors() {
-    return nvml_table;
-}
-
 std::string describe_cuda_error(int code) {
     return describe(cuda_table, code);
 }

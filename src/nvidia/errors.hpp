@@ -12,7 +12,6 @@ struct ErrorName {
 };
 
 std::span<const ErrorName> cuda_errors();
-std::span<const ErrorName> nvml_errors();
 
 /// "304 (CUDA_ERROR_OPERATING_SYSTEM)", or the number alone if it is newer than the table.
 std::string describe_cuda_error(int code);

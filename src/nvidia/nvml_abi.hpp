@@ -15,7 +15,6 @@ constexpr int not_supported = 3;
 constexpr int no_permission = 4;
 constexpr int not_found = 6;
 constexpr int insufficient_size = 7;
-constexpr int driver_not_loaded = 9;
 constexpr int function_not_found = 13;
 constexpr int corrupted_inforom = 14;
 constexpr int gpu_is_lost = 15;

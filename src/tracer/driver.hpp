@@ -5,22 +5,26 @@
 #include <string>
 #include <type_traits>
 
-#include "nvidia/cuda_abi.hpp"
+#include "nvidia/cuda_tracing_abi.hpp"
 #include "tracer/loader.hpp"
 
 namespace cuwhy::tracer {
 
-/// Every argument of a traced call is an integer or a pointer, so all travel as words.
-using Word = std::uint64_t;
-
 namespace cu = nvidia::cu;
+namespace api = cu::tracing;
+
+/// Every argument of a traced call is an integer or a pointer, so all travel as words.
+using api::Word;
 
 /// A function that the tracer calls for its own ends. One that this driver lacks reports "not found".
-class OwnCall {
-public:
-    OwnCall(const std::string& file, const char* name) : address_(symbol_in(file.c_str(), name)) {}
+template <const auto& Function, typename = std::remove_cvref_t<decltype(Function)>>
+class OwnCall;
 
-    template <typename... Values>
+template <const auto& Function, typename... Values>
+class OwnCall<Function, nvidia::Symbol<int(Values...)>> {
+public:
+    explicit OwnCall(const std::string& file) : address_(symbol_in(file.c_str(), Function.name)) {}
+
     int operator()(Values... values) const {
         return address_ == nullptr ? cu::not_found : reinterpret_cast<int (*)(Values...)>(address_)(values...);
     }
@@ -34,35 +38,35 @@ struct Driver {
     LoadedFile file;
     const Driver* next = nullptr;
 
-    OwnCall get_context{file.path, "cuCtxGetCurrent"};
-    OwnCall push_context{file.path, "cuCtxPushCurrent_v2"};
-    OwnCall pop_context{file.path, "cuCtxPopCurrent_v2"};
-    OwnCall get_device{file.path, "cuCtxGetDevice"};
-    OwnCall get_uuid{file.path, "cuDeviceGetUuid"};
-    OwnCall get_primary_state{file.path, "cuDevicePrimaryCtxGetState"};
-    OwnCall wait_for_context{file.path, "cuCtxSynchronize"};
-    OwnCall get_memory_left{file.path, "cuMemGetInfo_v2"};
-    OwnCall get_function_name{file.path, "cuFuncGetName"};
-    OwnCall get_kernel_name{file.path, "cuKernelGetName"};
-    OwnCall get_capture_status{file.path, "cuStreamIsCapturing"};
-    OwnCall dump_log{file.path, "cuLogsDumpToMemory"};
+    OwnCall<api::get_context> get_context{file.path};
+    OwnCall<api::push_context> push_context{file.path};
+    OwnCall<api::pop_context> pop_context{file.path};
+    OwnCall<api::get_device> get_device{file.path};
+    OwnCall<api::get_uuid> get_uuid{file.path};
+    OwnCall<api::get_primary_state> get_primary_state{file.path};
+    OwnCall<cu::context_synchronize> wait_for_context{file.path};
+    OwnCall<api::get_memory_left> get_memory_left{file.path};
+    OwnCall<api::get_function_name> get_function_name{file.path};
+    OwnCall<api::get_kernel_name> get_kernel_name{file.path};
+    OwnCall<api::get_capture_status> get_capture_status{file.path};
+    OwnCall<api::dump_log> dump_log{file.path};
 
-    OwnCall allocate{file.path, "cuMemAlloc_v2"};
-    OwnCall free{file.path, "cuMemFree_v2"};
-    OwnCall register_host_memory{file.path, "cuMemHostRegister_v2"};
-    OwnCall get_device_address{file.path, "cuMemHostGetDevicePointer_v2"};
-    OwnCall get_pointer_attribute{file.path, "cuPointerGetAttribute"};
-    OwnCall fill{file.path, "cuMemsetD8Async"};
-    OwnCall copy_to_device{file.path, "cuMemcpyHtoDAsync_v2"};
-    OwnCall copy_to_host{file.path, "cuMemcpyDtoHAsync_v2"};
-    OwnCall load_module{file.path, "cuModuleLoadData"};
-    OwnCall get_function{file.path, "cuModuleGetFunction"};
-    OwnCall launch{file.path, "cuLaunchKernel"};
-    OwnCall make_stream{file.path, "cuStreamCreate"};
-    OwnCall destroy_stream{file.path, "cuStreamDestroy_v2"};
-    OwnCall wait_for_stream{file.path, "cuStreamSynchronize"};
-    OwnCall poll_stream{file.path, "cuStreamQuery"};
-    OwnCall exchange_capture_mode{file.path, "cuThreadExchangeStreamCaptureMode"};
+    OwnCall<cu::memory_allocate> allocate{file.path};
+    OwnCall<api::free> free{file.path};
+    OwnCall<api::register_host_memory> register_host_memory{file.path};
+    OwnCall<api::get_device_address> get_device_address{file.path};
+    OwnCall<api::get_pointer_attribute> get_pointer_attribute{file.path};
+    OwnCall<api::fill> fill{file.path};
+    OwnCall<api::copy_to_device> copy_to_device{file.path};
+    OwnCall<api::copy_to_host> copy_to_host{file.path};
+    OwnCall<api::load_module> load_module{file.path};
+    OwnCall<api::get_function> get_function{file.path};
+    OwnCall<api::launch> launch{file.path};
+    OwnCall<api::make_stream> make_stream{file.path};
+    OwnCall<api::destroy_stream> destroy_stream{file.path};
+    OwnCall<api::wait_for_stream> wait_for_stream{file.path};
+    OwnCall<api::poll_stream> poll_stream{file.path};
+    OwnCall<api::exchange_capture_mode> exchange_capture_mode{file.path};
 
     /// 0 if there is none.
     [[nodiscard]] Word current_context() const {

@@ -38,7 +38,7 @@ Blame find_blame(const Invocation& call, Word context) {
 /// The lock is held.
 void describe(Event& event, const Invocation& call, const Blame& blame, const Place& place) {
     event.code = call.code;
-    event.integer = static_cast<std::int32_t>(call.role('i'));
+    event.device = static_cast<std::int32_t>(call.role('i'));
     event.bytes = call.bytes;
     const std::uint64_t launch = call.call.launches() ? call.process.record->activity.launches + 1 : 0;
     write_work(event.work, {0, launch, call.hook.call, call.shape, call.kernel});
@@ -84,7 +84,7 @@ void add_driver_log(Event& event, const Driver& driver) {
 void add_memory_state(Event& event, const Invocation& call, Word context) {
     int device = 0;
     if (call.driver.get_device(&device) != cu::success) device = static_cast<int>(call.role('i'));
-    call.driver.get_uuid(event.gpu.data(), device);
+    call.driver.get_uuid(&event.gpu, device);
     call.driver.get_memory_left(&event.memory_free, &event.memory_total);
     event.memory_own = call.process.guard != nullptr ? call.process.guard->pooled_bytes(context) : 0;
     const std::lock_guard lock(call.process.mutex);

@@ -33,6 +33,7 @@ struct Libc {
     decltype(&::posix_spawn) spawn = next_of(::posix_spawn, "posix_spawn");
     decltype(&::posix_spawnp) search_and_spawn = next_of(::posix_spawnp, "posix_spawnp");
     decltype(&::wait4) wait = next_of(::wait4, "wait4");
+    decltype(&::waitpid) wait_for_pid = next_of(::waitpid, "waitpid");
     decltype(&::waitid) wait_for_id = next_of(::waitid, "waitid");
     const char* own_path = [] {
         Dl_info file{};
@@ -140,7 +141,9 @@ void note_ending(pid_t pid, int status) {
 
 pid_t wait_for(pid_t wanted, int* result, int options, rusage* usage) {
     int status = 0;
-    const pid_t pid = libc().wait(wanted, &status, options, usage);
+    // In an old glibc, a thread can be cancelled in waitpid but not in wait4.
+    const pid_t pid =
+        usage == nullptr ? libc().wait_for_pid(wanted, &status, options) : libc().wait(wanted, &status, options, usage);
     note_ending(pid, status);
     if (pid > 0 && result != nullptr) *result = status;
     return pid;

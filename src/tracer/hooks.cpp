@@ -88,14 +88,13 @@ bool has_known_signature(const Hook& finder, Arguments arguments, const void* gi
 }
 
 Word find_function(const Hook& finder, const Arguments& arguments) {
-    constexpr Word per_thread_flag = 2;
     const Word result = finder.invoke(arguments);
     auto* const found = reinterpret_cast<void**>(arguments[1]);
     if (static_cast<int>(result) != cu::success || found == nullptr || *found == nullptr || is_ours(*found))
         return result;
     const auto call = call_for_version(reinterpret_cast<const char*>(arguments[0]), static_cast<int>(arguments[2]));
     if (call && has_known_signature(finder, arguments, *found))
-        *found = thunk_for({*found, finder.driver, *call, (arguments[3] & per_thread_flag) != 0});
+        *found = thunk_for({*found, finder.driver, *call, (arguments[3] & api::lookup_per_thread) != 0});
     return result;
 }
 

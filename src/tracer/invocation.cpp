@@ -1,15 +1,6 @@
 #include "tracer/invocation.hpp"
 
 namespace cuwhy::tracer {
-namespace {
-
-/// The start of CUlaunchConfig.
-struct LaunchConfiguration {
-    Shape shape;
-    Word stream;
-};
-
-}  // namespace
 
 Invocation::Invocation(Process& owner, const Hook& called, const Arguments& given)
     : process(owner), hook(called), call(calls[called.call]), driver(*called.driver), arguments(given) {
@@ -19,8 +10,9 @@ Invocation::Invocation(Process& owner, const Hook& called, const Arguments& give
     const auto half = [&](std::size_t at) { return static_cast<std::uint32_t>(arguments[at]); };
     if (call.effect == Effect::launch) shape = {{half(1), half(2), half(3)}, {half(4), half(5), half(6)}, half(7)};
     if (call.effect == Effect::launch_configured && arguments[0] != 0) {
-        shape = output<LaunchConfiguration>().shape;
-        stream = output<LaunchConfiguration>().stream;
+        const auto& configuration = output<api::LaunchConfiguration>();
+        shape = {configuration.grid, configuration.block, configuration.shared_bytes};
+        stream = configuration.stream;
     }
     if (call.effect == Effect::allocate_pitched) bytes = arguments[2] * arguments[3];
     if (stream == 0) stream = hook.per_thread ? thread_stream : legacy_stream;

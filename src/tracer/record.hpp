@@ -62,7 +62,7 @@ struct Event {
     double time;
     std::uint64_t launches_before;
     std::int32_t code;
-    std::int32_t integer;
+    std::int32_t device;  ///< if the call names one
     std::uint64_t bytes;
     WorkNote work;  ///< the call itself; `kernel` is whatever name it involves
     PlaceText used;

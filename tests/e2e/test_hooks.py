@@ -1,5 +1,6 @@
 """Slurm's hooks, against stand-ins for its commands. tests/integration has the real Slurm."""
 
+import re
 import shutil
 
 import pytest
@@ -190,7 +191,7 @@ def test_the_wrapper_fails_only_on_the_reserved_code(tmp_path, program, point, c
         (tmp_path / "cuwhy").chmod(0o755)
     text = (PROJECT / "deploy/slurm/cuwhy-hook").read_text()
     wrapper = tmp_path / f"cuwhy-{point}"
-    wrapper.write_text(text.replace("/usr/local/bin/cuwhy", f"{tmp_path}/cuwhy").replace("seconds=55", "seconds=1"))
+    wrapper.write_text(re.sub("/usr(/local)?/bin/cuwhy", f"{tmp_path}/cuwhy", text).replace("seconds=55", "seconds=1"))
     assert run([shutil.which("sh"), wrapper], env=JOB, timeout=60).code == code
 
 

@@ -5,10 +5,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support.outcome import BUILD, PROJECT, run
-from support.tracing import scenario
+from support.outcome import PROJECT, run
+from support.tracing import embedded_tracer, scenario
 
-TRACER = BUILD / "src" / "tracer" / "tracer.so"
 ROWS = re.findall(
     r'^(?:STREAM_)?CALL\((\w+), (\w*), (?:(_pt\w+), )?\d+, \w+, "(.*)"\)',
     (PROJECT / "src" / "tracer" / "calls.def").read_text(),
@@ -28,15 +27,16 @@ TYPES |= {role.lower(): rf"(?:{kind})\*" for role, kind in TYPES.items()}
 TYPES |= {"n": "size_t", "2": "size_t", "4": "size_t", "t": r"constchar\*", "i": "int|CUdevice", "-": ".*"}
 
 
-def test_it_exports_only_what_it_must():
-    exported = {line.split()[-1] for line in run(["nm", "-D", "--defined-only", TRACER]).out.splitlines()}
+def test_it_exports_only_what_it_must(tmp_path):
+    tracer = embedded_tracer(tmp_path)
+    exported = {line.split()[-1] for line in run(["nm", "-D", "--defined-only", tracer]).out.splitlines()}
     traced = {name + suffix + ending for name, suffix, twin, _ in ROWS for ending in ("", twin)}
     family = (
         "__asan_default_options execl execle execlp fexecve "
         + "execv execve execvp execvpe posix_spawn posix_spawnp wait wait3 wait4 waitid waitpid"
     )
     assert exported == traced | {"dlopen", "dlsym", *family.split()}
-    assert "stdc++" not in run(["readelf", "-d", TRACER]).out
+    assert "stdc++" not in run(["readelf", "-d", tracer]).out
 
 
 def test_each_role_fits_its_parameter():

@@ -183,7 +183,9 @@ SIM_EXPORT int cuModuleLoadData(Member** module, const char* image) {
     if (const int code = trouble()) return code;
     if (std::getenv("CUDA_DISABLE_PTX_JIT") != nullptr) return 223;
     if (std::getenv("CUDA_CACHE_DISABLE") == nullptr) std::ofstream(folder() + "/state/jit-cache").put('x');
-    if (std::string_view(image).find(".target sm_100a") != std::string_view::npos)
+    constexpr std::string_view directive = ".target sm_";
+    const auto target = std::string_view(image).find(directive);
+    if (target != std::string_view::npos && std::stoi(image + target + directive.size()) > capability())
         return refuse("cuModuleLoadData", 218, "No device code available for GPU ISA 90");
     *module = new Member(current());
     return fault("cuModuleLoadData");

@@ -157,7 +157,8 @@ SIM_EXPORT int cuDeviceTotalMem_v2(std::size_t* bytes, int device) {
 }
 
 SIM_EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
-    const std::map<int, int> values{{20, device_at(device).gpu.compute_mode}, {75, 9}, {76, 0}};
+    const std::map<int, int> values{
+        {20, device_at(device).gpu.compute_mode}, {75, sim::capability() / 10}, {76, sim::capability() % 10}};
     *value = values.at(attribute);
     return 0;
 }

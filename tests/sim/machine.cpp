@@ -60,6 +60,11 @@ std::string folder() {
     return other != nullptr ? other : "/sim";
 }
 
+int capability() {
+    const std::string chosen = setting("capability");
+    return chosen.empty() ? 90 : std::stoi(chosen);
+}
+
 std::string setting(const std::string& key) {
     const auto found = description().find(key);
     return found == description().end() ? "" : found->second;

@@ -32,6 +32,8 @@ struct Context {
 /// Holds driver.conf and the state that processes share.
 std::string folder();
 std::string setting(const std::string& key);
+/// Of every GPU: 90 is sm_90.
+int capability();
 std::int64_t number(const std::string& key);
 /// In PCI order, without those whose node this process cannot open.
 std::vector<Gpu> reachable_gpus();

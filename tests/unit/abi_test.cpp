@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
-#include "nvidia/cuda_abi.hpp"
+#include "nvidia/cuda_tracing_abi.hpp"
 #include "nvidia/nvml_health_abi.hpp"
 
 #if __has_include(<cuda.h>) && __has_include(<nvml.h>)
@@ -57,6 +57,52 @@ TEST(Abi, CudaFunctions) {
     EXPECT_SYMBOL(cu::module_load_data, cuModuleLoadData);
     EXPECT_SYMBOL(cu::module_get_function, cuModuleGetFunction);
     EXPECT_SYMBOL(cu::launch_kernel, cuLaunchKernel);
+}
+
+TEST(Abi, TheTracersOwnCalls) {
+    namespace api = cu::tracing;
+    EXPECT_SYMBOL(api::get_context, cuCtxGetCurrent);
+    EXPECT_SYMBOL(api::push_context, cuCtxPushCurrent_v2);
+    EXPECT_SYMBOL(api::pop_context, cuCtxPopCurrent_v2);
+    EXPECT_SYMBOL(api::get_device, cuCtxGetDevice);
+    expect_same(api::get_uuid, std::type_identity<decltype(::cuDeviceGetUuid_v2)>(), "cuDeviceGetUuid");
+    EXPECT_SYMBOL(api::get_primary_state, cuDevicePrimaryCtxGetState);
+    EXPECT_SYMBOL(api::get_memory_left, cuMemGetInfo_v2);
+    EXPECT_SYMBOL(api::get_function_name, cuFuncGetName);
+    EXPECT_SYMBOL(api::get_kernel_name, cuKernelGetName);
+    EXPECT_SYMBOL(api::get_capture_status, cuStreamIsCapturing);
+    EXPECT_SYMBOL(api::dump_log, cuLogsDumpToMemory);
+    EXPECT_SYMBOL(api::free, cuMemFree_v2);
+    EXPECT_SYMBOL(api::register_host_memory, cuMemHostRegister_v2);
+    EXPECT_SYMBOL(api::get_device_address, cuMemHostGetDevicePointer_v2);
+    EXPECT_SYMBOL(api::get_pointer_attribute, cuPointerGetAttribute);
+    EXPECT_SYMBOL(api::fill, cuMemsetD8Async);
+    EXPECT_SYMBOL(api::copy_to_device, cuMemcpyHtoDAsync_v2);
+    EXPECT_SYMBOL(api::copy_to_host, cuMemcpyDtoHAsync_v2);
+    EXPECT_SYMBOL(api::load_module, cuModuleLoadData);
+    EXPECT_SYMBOL(api::get_function, cuModuleGetFunction);
+    EXPECT_SYMBOL(api::launch, cuLaunchKernel);
+    EXPECT_SYMBOL(api::make_stream, cuStreamCreate);
+    EXPECT_SYMBOL(api::destroy_stream, cuStreamDestroy_v2);
+    EXPECT_SYMBOL(api::wait_for_stream, cuStreamSynchronize);
+    EXPECT_SYMBOL(api::poll_stream, cuStreamQuery);
+    EXPECT_SYMBOL(api::exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+    const auto pairs = std::to_array<std::pair<std::uint64_t, std::uint64_t>>({
+        {api::stream_non_blocking, CU_STREAM_NON_BLOCKING},
+        {api::host_memory_mapped, CU_MEMHOSTREGISTER_DEVICEMAP},
+        {api::capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED},
+        {api::memory_on_device, CU_MEMORYTYPE_DEVICE},
+        {api::pointer_memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE},
+        {api::pointer_device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL},
+        {api::pointer_range_start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR},
+        {api::pointer_range_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE},
+        {api::lookup_per_thread, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM},
+        {offsetof(api::LaunchConfiguration, block), offsetof(CUlaunchConfig, blockDimX)},
+        {offsetof(api::LaunchConfiguration, shared_bytes), offsetof(CUlaunchConfig, sharedMemBytes)},
+        {offsetof(api::LaunchConfiguration, stream), offsetof(CUlaunchConfig, hStream)},
+        {offsetof(api::PoolProperties, shareable_handle_types), offsetof(CUmemPoolProps, handleTypes)},
+    });
+    for (const auto& [ours, theirs] : pairs) EXPECT_EQ(ours, theirs);
 }
 
 TEST(Abi, NvmlFunctions) {
@@ -162,9 +208,7 @@ TEST(Abi, Constants) {
         {cu::stub_library, CUDA_ERROR_STUB_LIBRARY},
         {cu::device_unavailable, CUDA_ERROR_DEVICE_UNAVAILABLE},
         {cu::no_device, CUDA_ERROR_NO_DEVICE},
-        {cu::invalid_device, CUDA_ERROR_INVALID_DEVICE},
         {cu::jit_compiler_not_found, CUDA_ERROR_JIT_COMPILER_NOT_FOUND},
-        {cu::unsupported_ptx_version, CUDA_ERROR_UNSUPPORTED_PTX_VERSION},
         {cu::operating_system, CUDA_ERROR_OPERATING_SYSTEM},
         {cu::not_found, CUDA_ERROR_NOT_FOUND},
         {cu::system_not_ready, CUDA_ERROR_SYSTEM_NOT_READY},
@@ -179,7 +223,6 @@ TEST(Abi, Constants) {
         {nvml::not_supported, NVML_ERROR_NOT_SUPPORTED},
         {nvml::no_permission, NVML_ERROR_NO_PERMISSION},
         {nvml::not_found, NVML_ERROR_NOT_FOUND},
-        {nvml::driver_not_loaded, NVML_ERROR_DRIVER_NOT_LOADED},
         {nvml::function_not_found, NVML_ERROR_FUNCTION_NOT_FOUND},
         {nvml::operating_system, NVML_ERROR_OPERATING_SYSTEM},
         {nvml::version_mismatch, NVML_ERROR_LIB_RM_VERSION_MISMATCH},

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
+#include <nlohmann/json.hpp>
 
+#include "base/files.hpp"
 #include "facts/codec.hpp"
 #include "facts/mask.hpp"
 
@@ -15,6 +17,21 @@ TEST(Snapshot, KeepsKnownFailedAndUncollectedApart) {
     EXPECT_TRUE(read->kernel.uvm_loaded && !*read->kernel.uvm_loaded);
     EXPECT_EQ(read->kernel.log.why_failed(), "permission denied");
     EXPECT_FALSE(read->kernel.pci || read->kernel.pci.failed());
+}
+
+TEST(Snapshot, OfEveryReleasedFormatOpensWhole) {
+    const Strings names = list_folder(CUWHY_SNAPSHOTS).value();
+    ASSERT_FALSE(names.empty());
+    for (const auto& name : names) {
+        if (!name.ends_with(".json")) continue;
+        const std::string text = read_input(join_path(CUWHY_SNAPSHOTS, name), largest_snapshot).value();
+        const auto machine = read_snapshot(text);
+        ASSERT_TRUE(machine) << name << ": " << machine.error().message;
+        auto before = nlohmann::json::parse(text);
+        before.erase("written_by");
+        for (const auto& change : nlohmann::json::diff(before, nlohmann::json::parse(write_snapshot(*machine))))
+            EXPECT_EQ(change["op"], "add") << name << ": " << change;
+    }
 }
 
 Machine visited_by(const std::string& user, const std::string& home, const std::string& path) {

@@ -38,10 +38,6 @@ Remedy with_first(const Machine& machine, const std::string& folders) {
             {{"LD_LIBRARY_PATH", path.empty() ? folders : join({folders, path}, ":")}}};
 }
 
-bool is_by_variable(SearchRoute route) {
-    return route == SearchRoute::library_path || route == SearchRoute::preload;
-}
-
 /// Both names of libcuda lead to one file, so a process can only ever load one driver.
 Remedy links_to(const Machine& machine, const LibraryFile& cuda) {
     Remedy remedy{"a private folder of links to " + cuda.real_path};

@@ -12,10 +12,8 @@ namespace {
 namespace cu = nvidia::cu;
 using Cuda = VendorLibrary<CudaReport>;
 
-/// values[i] = values[i] * 3 + i. Old enough for every driver since CUDA 6, and for Kepler.
+/// values[i] = values[i] * 3 + i. It follows the lines that `test_ptx` adds.
 constexpr const char* test_kernel = R"(
-.version 4.0
-.target sm_35
 .address_size 64
 .visible .entry cuwhy_test(.param .u64 values) {
     .reg .u32 %r<6>;
@@ -34,6 +32,12 @@ constexpr const char* test_kernel = R"(
     ret;
 }
 )";
+
+/// Old enough for every driver since CUDA 6. Only the first Keplers get a target that new drivers may drop.
+std::string test_ptx(int capability) {
+    const bool is_early_kepler = capability >= 30 && capability < 35;
+    return std::string(".version 4.0\n.target ") + (is_early_kepler ? "sm_30" : "sm_35") + test_kernel;
+}
 
 CudaDevice describe_device(Cuda& cuda, int ordinal, int handle) {
     const auto attribute = [&](int which) -> std::optional<int> {
@@ -60,7 +64,7 @@ CudaDevice describe_device(Cuda& cuda, int ordinal, int handle) {
     return device;
 }
 
-void run_kernel(Cuda& cuda, int device, KernelTrial& trial) {
+void run_kernel(Cuda& cuda, int device, const std::string& ptx, KernelTrial& trial) {
     constexpr unsigned blocks = 256;
     constexpr unsigned threads = 256;
     const auto input = [](std::uint32_t index) { return index * 2654435761U; };
@@ -78,7 +82,7 @@ void run_kernel(Cuda& cuda, int device, KernelTrial& trial) {
                      cuda.attempt(failure, cu::context_set_current, context) &&
                      cuda.attempt(failure, cu::memory_allocate, &memory, bytes) &&
                      cuda.attempt(failure, cu::copy_to_device, memory, values.data(), bytes) &&
-                     cuda.attempt(failure, cu::module_load_data, &module, test_kernel) &&
+                     cuda.attempt(failure, cu::module_load_data, &module, ptx.c_str()) &&
                      cuda.attempt(failure, cu::module_get_function, &kernel, module, "cuwhy_test") &&
                      cuda.attempt(failure, cu::launch_kernel, kernel, blocks, 1, 1, threads, 1, 1, 0, nullptr,
                                   parameters.data(), nullptr) &&
@@ -128,7 +132,7 @@ void probe_cuda(Reporter<CudaReport>& reporter, const CudaProbe& probe) {
     KernelTrial& trial = report.trial.emplace();
     trial.ordinal = probe.ordinal;
     trial.skipped_because = probe.refusal(devices[chosen]);
-    if (trial.skipped_because.empty()) run_kernel(cuda, handles[chosen], trial);
+    if (trial.skipped_because.empty()) run_kernel(cuda, handles[chosen], test_ptx(devices[chosen].capability), trial);
 }
 
 void probe_both_names(Reporter<BothNamesReport>& reporter, const std::string& first, const std::string& second) {

@@ -7,6 +7,7 @@
 
 #include <cerrno>
 
+#include "base/cached_status.hpp"
 #include "base/mapped_file.hpp"
 #include "base/ranges.hpp"
 
@@ -20,22 +21,6 @@ std::optional<unsigned> node_called(std::string_view name) {
     if (name == "nvidiactl") return control_node;
     if (name == "nvidia-uvm") return uvm_node;
     return name.starts_with("nvidia") ? parse_number<unsigned>(name.substr(6)) : std::nullopt;
-}
-
-/// Without asking a network file system's server, which may be what hangs on this node.
-int status_of(int folder, const char* name, struct stat& status) {
-#ifdef STATX_TYPE
-    struct statx found{};
-    if (syscall(SYS_statx, folder, name, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, &found) == 0) {
-        status.st_mode = found.stx_mode;
-        status.st_ino = found.stx_ino;
-        status.st_dev = makedev(found.stx_dev_major, found.stx_dev_minor);
-        status.st_rdev = makedev(found.stx_rdev_major, found.stx_rdev_minor);
-        return 0;
-    }
-    if (errno != ENOSYS && errno != EPERM) return errno;
-#endif
-    return fstatat(folder, name, &status, 0) == 0 ? 0 : errno;
 }
 
 }  // namespace
@@ -73,7 +58,7 @@ NodeFinder::Descriptors NodeFinder::descriptors(const std::string& task) {
             if (!is_digit(*name)) continue;
             found.any = true;
             struct stat status{};
-            const int error = status_of(folder.get(), name, status);
+            const int error = cached_status(folder.get(), name, status);
             if (error == EACCES) found.error = error;
             if (const auto node = error == 0 ? identify(status) : std::nullopt)
                 found.nodes.push_back({parse_number(name).value_or(-1), *node});

@@ -11,7 +11,7 @@ namespace {
 
 bool is_wanted_node(std::string_view name) {
     const bool is_gpu = name.starts_with("nvidia") && parse_number<unsigned>(name.substr(6));
-    return is_gpu || name == "nvidiactl" || name == "nvidia-uvm" || name == "dxg";
+    return is_gpu || name == "nvidiactl" || name == "nvidia-uvm" || name == "dxg" || name == "nvmap";
 }
 
 bool mode_allows(const struct stat& status) {

@@ -1,4 +1,3 @@
-#include <linux/kcmp.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -107,7 +106,8 @@ private:
                 return theirs.descriptor == ours.descriptor && theirs.node == node;
             };
             if (ours.node != node || std::ranges::none_of(b.descriptors.nodes, same_number)) continue;
-            const long order = syscall(SYS_kcmp, a.thread, b.thread, KCMP_FILE, ours.descriptor, ours.descriptor);
+            constexpr int same_open_file = 0;  // KCMP_FILE, which old kernel headers lack
+            const long order = syscall(SYS_kcmp, a.thread, b.thread, same_open_file, ours.descriptor, ours.descriptor);
             if (order == 0) return true;
             compared = compared || order > 0;
         }

@@ -227,7 +227,6 @@ void survey_python(const Survey& survey, const PythonSite& site) {
     PythonEnvironment& environment = survey.target.python.emplace();
     environment.prefix = site.prefix;
     environment.interpreter = site.interpreter;
-    environment.is_conda = tree.exists(join_path(site.prefix, "conda-meta"));
 
     const auto* torch = find_first(distributions, [](const Distribution& one) { return one.package.name == "torch"; });
     if (torch != nullptr) importer.import_torch(*torch);

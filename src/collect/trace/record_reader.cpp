@@ -1,7 +1,5 @@
 #include "collect/trace/record_reader.hpp"
 
-#include <sys/wait.h>
-
 #include <span>
 
 #include "base/ranges.hpp"
@@ -99,7 +97,8 @@ Incident read_event(const tracer::Event& event, std::uint64_t launches, StackRea
     incident.count = incident.was_retried ? event.count : event.count - event.retried;
     incident.code = event.code;
     incident.call = read_work(event.work);
-    incident.integer = event.integer;
+    if (event.work.call < tracer::calls.size() && contains(tracer::calls.at(event.work.call).roles, "i"))
+        incident.device = event.device;
     incident.bytes = event.bytes;
     incident.used = stacks.read(event.used.view());
     incident.driver_words = driver_words(event.driver_log.view(), incident.call.name);
@@ -179,10 +178,6 @@ void add_totals(TraceTotals& totals, const tracer::Record& record) {
         if ((record.caches_off >> at & 1U) == 0 && !holds(totals.caches_on, framework.name))
             totals.caches_on.emplace_back(framework.name);
     }
-}
-
-Exit exit_of(int wait_status) {
-    return WIFSIGNALED(wait_status) ? Exit{true, WTERMSIG(wait_status)} : Exit{false, WEXITSTATUS(wait_status)};
 }
 
 }  // namespace cuwhy

@@ -9,6 +9,5 @@ namespace cuwhy {
 /// The program can write anything into its record, so every index in it is checked.
 TracedProcess read_record(const tracer::Record& record, StackReader& stacks);
 void add_totals(TraceTotals& totals, const tracer::Record& record);
-Exit exit_of(int wait_status);
 
 }  // namespace cuwhy

@@ -2,9 +2,9 @@
 
 #include <set>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/host_list.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
 #include "diagnose/rank.hpp"

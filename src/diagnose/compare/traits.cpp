@@ -3,8 +3,8 @@
 #include <array>
 #include <map>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/versions.hpp"

@@ -41,7 +41,10 @@ Findings rule(const Machine& machine) {
             machine.place.in_container() ? "on a host with SELinux, let containers use devices:" : "find the denial:",
             machine.place.in_container() ? "  sudo setsebool -P container_use_devices true"
                                          : "  sudo journalctl -b -g 'avc|apparmor'"};
-    } else if ((node.mode & 060U) != 060 || node.group == 0) {
+    } else if (const bool has_group = (node.mode & 060U) == 060 && node.group != 0;
+               !has_group && !machine.place.uses_device_nodes()) {
+        finding.fix = {formatted("{}open it to all:", on_the_host(machine.place)), "  sudo chmod a+rw " + node.path};
+    } else if (!has_group) {
         finding.fix = {formatted("{}open the nodes to all, and remove any NVreg_DeviceFileMode from /etc/modprobe.d:",
                                  on_the_host(machine.place)),
                        "  sudo chmod a+rw /dev/nvidia[0-9]* /dev/nvidiactl /dev/nvidia-uvm"};

@@ -1,5 +1,5 @@
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
@@ -14,6 +14,7 @@ namespace {
 
 Strings reinstall(const Machine& machine) {
     if (machine.place.in_container()) return pass_gpu_into_container(machine.place);
+    if (!machine.place.uses_device_nodes()) return install_driver(machine.place);
     return {
         "install the driver's user-space libraries, of the module's release: libnvidia-compute-BRANCH on Ubuntu, "
         "libcuda1 on Debian, nvidia-driver-cuda-libs on RHEL"};

@@ -1,7 +1,7 @@
 #include "diagnose/driver/library_judgement.hpp"
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/versions.hpp"
@@ -127,8 +127,7 @@ Strings stop_loading(const Machine& machine, const LibraryFile& bad, const Libra
 }
 
 Owner owner_of(const Machine& machine, const LibraryFile& file) {
-    const bool by_variable = file.route == SearchRoute::preload || file.route == SearchRoute::library_path;
-    return by_variable || machine.place.in_container() ? Owner::user : Owner::admin;
+    return is_by_variable(file.route) || machine.place.in_container() ? Owner::user : Owner::admin;
 }
 
 }  // namespace cuwhy

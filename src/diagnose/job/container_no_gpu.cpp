@@ -1,3 +1,4 @@
+#include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/advice.hpp"
 #include "diagnose/causes.hpp"
@@ -49,8 +50,8 @@ Finding not_passed_in(const Machine& machine, bool has_nodes, bool has_libraries
                                                       (module.empty() ? "" : ", driver " + module + " loaded")});
     }
     Strings lacks;
-    if (!has_nodes)
-        lacks.emplace_back(find_node(machine, "/dev/nvidiactl") == nullptr ? "no /dev/nvidiactl" : "no /dev/nvidia0");
+    if (const auto main = main_node(machine.place); !has_nodes)
+        lacks.push_back(formatted("no {}", find_node(machine, main) == nullptr ? main : "/dev/nvidia0"));
     if (!has_libraries) lacks.emplace_back("not the host's libcuda.so.1, whose absence programs report as error 35");
     finding.evidence.push_back({Source::file, "this container: " + join(lacks, ", ")});
     if (machine.variables.has("NVIDIA_VISIBLE_DEVICES")) {

@@ -1,4 +1,3 @@
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/situation.hpp"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/ranges.hpp"
 
 namespace cuwhy {

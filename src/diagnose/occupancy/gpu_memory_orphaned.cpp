@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"

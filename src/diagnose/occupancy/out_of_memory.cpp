@@ -1,7 +1,6 @@
 // The three causes of running out of memory, which the sums in PyTorch's message tell apart.
 #include <algorithm>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"

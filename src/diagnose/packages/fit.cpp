@@ -1,7 +1,7 @@
 #include "diagnose/packages/fit.hpp"
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/situation.hpp"
 #include "facts/allocation.hpp"

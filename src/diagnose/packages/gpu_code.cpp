@@ -1,6 +1,5 @@
 #include "nvidia/gpu_code.hpp"
 
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"

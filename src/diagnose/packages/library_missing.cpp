@@ -1,7 +1,7 @@
 #include <map>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/driver/library_judgement.hpp"

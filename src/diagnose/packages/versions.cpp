@@ -3,8 +3,8 @@
 
 #include <map>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "diagnose/packages/fit.hpp"
 #include "facts/packages.hpp"
 

@@ -1,5 +1,4 @@
 // Whose memory filled the card.
-#include "base/files.hpp"
 #include "base/format.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/run/rules.hpp"

@@ -1,8 +1,8 @@
 // Programs that fail on their way to the driver.
 #include <csignal>
 
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/run/rules.hpp"

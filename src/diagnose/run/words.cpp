@@ -1,8 +1,8 @@
 #include "diagnose/run/words.hpp"
 
-#include "base/child.hpp"
-#include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
+#include "base/signal_name.hpp"
 #include "nvidia/errors.hpp"
 
 namespace cuwhy {
@@ -129,6 +129,7 @@ void add_call_evidence(Finding& finding, const Incident& incident, std::string_v
     Strings arguments;
     if (!call.kernel.empty()) arguments.push_back(name_of(call));
     if (call.kind == CallKind::launch) arguments.push_back(describe_launch(call));
+    if (incident.device) arguments.push_back(formatted("device {}", *incident.device));
     if (incident.bytes != 0) arguments.push_back(counted(incident.bytes, "byte"));
     finding.evidence.push_back(place_evidence(label, call.name, incident.used));
     if (!arguments.empty()) finding.evidence.push_back({Source::trace, "with\t" + join(arguments, ", ")});

@@ -13,12 +13,11 @@ struct Label {
 /// On a stream of its own, so that it waits for none of the program's work.
 template <typename Copy>
 bool copy_aside(const Driver& driver, Copy copy) {
-    constexpr unsigned non_blocking = 1;
-    int mode = 2;
+    int mode = api::capture_mode_relaxed;
     Word stream = 0;
     driver.exchange_capture_mode(&mode);
-    const bool copied = driver.make_stream(&stream, non_blocking) == cu::success && copy(stream) == cu::success &&
-                        driver.wait_for_stream(stream) == cu::success;
+    const bool copied = driver.make_stream(&stream, api::stream_non_blocking) == cu::success &&
+                        copy(stream) == cu::success && driver.wait_for_stream(stream) == cu::success;
     if (stream != 0) driver.destroy_stream(stream);
     driver.exchange_capture_mode(&mode);
     return copied;
@@ -29,10 +28,8 @@ void write_label(const Driver& driver, const Block& block, const Label& label) {
 }
 
 void correct_attribute(int attribute, Word where, const Block& block) {
-    constexpr int range_start = 11;
-    constexpr int range_size = 12;
-    if (where != 0 && attribute == range_start) *reinterpret_cast<Word*>(where) = block.start;
-    if (where != 0 && attribute == range_size) *reinterpret_cast<Word*>(where) = block.bytes;
+    if (where != 0 && attribute == api::pointer_range_start) *reinterpret_cast<Word*>(where) = block.start;
+    if (where != 0 && attribute == api::pointer_range_size) *reinterpret_cast<Word*>(where) = block.bytes;
 }
 
 }  // namespace
@@ -102,9 +99,8 @@ void Guard::close_import(Invocation& call) {
     Arguments arguments = call.arguments;
     if (block) arguments[0] = block->base();
     int type = 0;
-    constexpr int memory_type = 2;
     if (call.run(arguments) && block &&
-        call.driver.get_pointer_attribute(&type, memory_type, block->base()) != cu::success)
+        call.driver.get_pointer_attribute(&type, api::pointer_memory_type, block->base()) != cu::success)
         blocks_.remove(block->start);
 }
 

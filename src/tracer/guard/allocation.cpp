@@ -27,15 +27,12 @@ private:
 
 /// A pool can lie on another GPU or in the host's memory, where our kernels may have no access.
 bool is_on_current_device(const Driver& driver, Word address) {
-    constexpr int memory_type = 2;
-    constexpr int device_memory = 2;
-    constexpr int device_ordinal = 9;
     int type = 0;
     int holder = -1;
     int current = 0;
-    driver.get_pointer_attribute(&type, memory_type, address);
-    driver.get_pointer_attribute(&holder, device_ordinal, address);
-    return driver.get_device(&current) == cu::success && type == device_memory && holder == current;
+    driver.get_pointer_attribute(&type, api::pointer_memory_type, address);
+    driver.get_pointer_attribute(&holder, api::pointer_device_ordinal, address);
+    return driver.get_device(&current) == cu::success && type == api::memory_on_device && holder == current;
 }
 
 Arguments with_base(const Invocation& call, const Block& block) {

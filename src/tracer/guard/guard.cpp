@@ -140,8 +140,8 @@ void Guard::carry_out(Invocation& call) {
     const Effect effect = call.call.effect;
     if (effect == Effect::allocate_managed) count(Unguarded::managed);
     if (effect == Effect::allocate_physical) count(Unguarded::mapped);
-    // The second field of CUmemPoolProps is the kinds of handle through which it can be shared.
-    if (effect == Effect::make_pool && call.output<std::array<int, 2>>(1)[1] != 0) has_shareable_pool_ = true;
+    if (effect == Effect::make_pool && call.output<api::PoolProperties>(1).shareable_handle_types != 0)
+        has_shareable_pool_ = true;
     if (effect == Effect::memory_left && call.arguments[0] != 0)
         call.output() += blocks_.pooled_bytes(call.driver.current_context());
 }

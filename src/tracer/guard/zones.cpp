@@ -45,18 +45,17 @@ std::shared_ptr<Zones> Zones::create(const Driver& driver) {
 
 /// What this makes in the context goes when the context does.
 bool Zones::set_up() {
-    constexpr unsigned non_blocking = 1;
-    constexpr unsigned device_mapped = 2;
     const Driver& driver = *driver_;
     Word module = 0;
-    const bool is_ready = driver.load_module(&module, guard_ptx) == cu::success &&
-                          driver.get_function(&arm_kernel_, module, "cuwhy_arm") == cu::success &&
-                          driver.get_function(&scan_kernel_, module, "cuwhy_scan") == cu::success &&
-                          driver.make_stream(&own_stream_, non_blocking) == cu::success &&
-                          driver.allocate(&table_, sizeof(Table)) == cu::success &&
-                          driver.fill(table_, 0U, sizeof(Table), own_stream_) == cu::success &&
-                          driver.register_host_memory(board_.get(), sizeof(Board), device_mapped) == cu::success &&
-                          driver.get_device_address(&board_on_gpu_, board_.get(), 0U) == cu::success;
+    const bool is_ready =
+        driver.load_module(&module, guard_ptx) == cu::success &&
+        driver.get_function(&arm_kernel_, module, "cuwhy_arm") == cu::success &&
+        driver.get_function(&scan_kernel_, module, "cuwhy_scan") == cu::success &&
+        driver.make_stream(&own_stream_, api::stream_non_blocking) == cu::success &&
+        driver.allocate(&table_, sizeof(Table)) == cu::success &&
+        driver.fill(table_, 0U, sizeof(Table), own_stream_) == cu::success &&
+        driver.register_host_memory(board_.get(), sizeof(Board), api::host_memory_mapped) == cu::success &&
+        driver.get_device_address(&board_on_gpu_, board_.get(), 0U) == cu::success;
     // A kernel's first launch can wait for the whole GPU, which is safest now.
     return is_ready && launch_arm(0, 0, 0, 0, own_stream_) && scan(lanes_[0], own_stream_, 0) &&
            driver.wait_for_stream(own_stream_) == cu::success;
@@ -185,7 +184,7 @@ void Zones::await(const std::vector<LaneMark>& marks, double seconds) const {
         std::this_thread::yield();
         if (turn % turns_between_checks != 0) continue;
         // A query would spoil another thread's graph capture, unless this thread is exempt.
-        int mode = 2;
+        int mode = api::capture_mode_relaxed;
         driver_->exchange_capture_mode(&mode);
         const int state = driver_->poll_stream(own_stream_);
         driver_->exchange_capture_mode(&mode);
