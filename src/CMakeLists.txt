@@ -1,12 +1,12 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(Threads REQUIRED)
 find_package(tl-expected REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 # Static, so that the program can be copied to a machine that has neither.
 find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
 find_library(ZLIB_ARCHIVE libz.a REQUIRED)
-include(GNUInstallDirs)
 
 # One library for each folder, linked only to the layers that it may use.
 function(add_layer name)
@@ -35,7 +35,7 @@ target_include_directories(cuwhy_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 get_target_property(fmt_headers fmt::fmt-header-only INTERFACE_INCLUDE_DIRECTORIES)
 target_include_directories(cuwhy_base SYSTEM PUBLIC ${fmt_headers})
 target_compile_definitions(cuwhy_base PUBLIC CUWHY_VERSION="${PROJECT_VERSION}" _GLIBCXX_ASSERTIONS)
-target_link_libraries(cuwhy_base PUBLIC tl::expected nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_link_libraries(cuwhy_base PUBLIC tl::expected nlohmann_json::nlohmann_json Threads::Threads ${CMAKE_DL_LIBS})
 set_source_files_properties(base/format.cpp PROPERTIES COMPILE_DEFINITIONS FMT_HEADER_ONLY)
 set(tracer_file ${CMAKE_CURRENT_BINARY_DIR}/tracer/tracer.so)
 set_source_files_properties(collect/trace/tracer_image.cpp PROPERTIES OBJECT_DEPENDS ${tracer_file})
@@ -46,7 +46,9 @@ target_compile_definitions(cuwhy_commands PRIVATE TOML_EXCEPTIONS=0 TOML_ENABLE_
 
 if(CUWHY_SANITIZE)
     set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-    target_compile_options(cuwhy_base PUBLIC ${sanitizers})
+    target_compile_options(cuwhy_base PUBLIC ${sanitizers} -fsanitize=fuzzer-no-link)
+    # Tracing each comparison would make the tests several times slower.
+    target_compile_options(cuwhy_base PUBLIC -fno-sanitize-coverage=trace-cmp)
     target_link_options(cuwhy_base PUBLIC ${sanitizers})
 endif()
 
@@ -56,4 +58,3 @@ target_link_libraries(cuwhy PRIVATE cuwhy_commands CLI11::CLI11)
 if(NOT CUWHY_SANITIZE)
     target_link_options(cuwhy PRIVATE -static-libstdc++ -static-libgcc)
 endif()
-install(TARGETS cuwhy)

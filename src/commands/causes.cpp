@@ -40,7 +40,7 @@ Command causes_command() {
                     .examples = {"cuwhy causes", "cuwhy causes driver-duplicate-copies"},
                     .options = format_options(options->output, {"markdown"}),
                     .run = [options] { return run(*options); }};
-    command.options.push_back({"id", "", "A cause's id", &options->id});
+    command.options.push_back({"id", "CAUSE", "A cause's id", &options->id});
     return command;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
@@ -20,13 +21,25 @@ constexpr int unanswered = 3;
 constexpr int wrapper_failed = 125;  ///< as `env` has it, since all lower codes are the program's
 }  // namespace exit_code
 
+constexpr std::string_view tagline = "say why CUDA fails, with the evidence and a fix";
+constexpr auto exit_statuses =
+    std::to_array<std::pair<int, std::string_view>>({{exit_code::no_error, "no error found"},
+                                                     {exit_code::error_found, "an error"},
+                                                     {exit_code::bad_usage, "wrong usage or input"},
+                                                     {exit_code::unanswered, "could not tell"}});
+
 /// A flag, an option with a value, or without dashes a positional argument.
 struct Option {
     std::string names;
-    std::string value_name;
-    std::string help;  ///< without one, the option is not listed
+    std::string value_name;  ///< also tells the shells what to complete
+    std::string help;        ///< without one, the option is not listed
     std::variant<bool*, int*, double*, std::string*, Strings*> target;
     Strings choices{};
+
+    [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
+    [[nodiscard]] bool is_hidden() const { return help.empty(); }
+    [[nodiscard]] bool takes_value() const { return !std::holds_alternative<bool*>(target); }
+    [[nodiscard]] bool repeats() const { return std::holds_alternative<Strings*>(target); }
 };
 
 /// A command as plain data, so that only one file pays for compiling the parser.
@@ -57,5 +70,9 @@ Command hook_command();
 Command snapshot_command();
 Command compare_command();
 Command causes_command();
+Command generate_command();
+
+/// The first is the default.
+std::vector<Command> all_commands();
 
 }  // namespace cuwhy

@@ -112,7 +112,7 @@ Command explain_command() {
         .examples = {"cuwhy explain slurm-4711.out", "kubectl logs POD | cuwhy explain",
                      "cuwhy explain rank*.log nvidia-bug-report.log.gz",
                      "cuwhy explain --here error.txt   # on the machine where it failed"},
-        .options = {{"files", "", "Logs, gzipped or not, or cuwhy's JSON reports; standard input if there is none",
+        .options = {{"files", "FILE", "Logs, gzipped or not, or cuwhy's JSON reports; standard input if there is none",
                      &options->files},
                     {"--here", "", "Also check this machine, to settle what the log leaves open", &options->here},
                     timeout_option(options->collect.timeout_seconds),

@@ -8,9 +8,9 @@
 #include "base/ranges.hpp"
 #include "base/spawn.hpp"
 #include "collect/programs/programs.hpp"
-#include "collect/trace/record_reader.hpp"
 #include "commands/shared.hpp"
 #include "diagnose/rank.hpp"
+#include "facts/trace.hpp"
 
 namespace cuwhy {
 namespace {
@@ -96,7 +96,7 @@ Command fix_command() {
         .name = "fix",
         .summary = "Try changes of environment, and give one that works",
         .examples = {"eval \"$(cuwhy fix)\"", "cuwhy fix -- python train.py", "eval \"$(cuwhy fix ~/venv)\""},
-        .options = {{"path", "", "A program, library or Python environment that has to work too", &options->path}},
+        .options = {{"path", "PATH", "A program, library or Python environment that has to work too", &options->path}},
         .run = [options]() -> Result<int> {
             auto code = run(*options);
             if (code || options->command.empty()) return code;

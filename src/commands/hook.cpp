@@ -50,7 +50,7 @@ Command hook_command() {
     Command command{.name = "hook",
                     .summary = "Slurm's entry points; they only log until the settings say otherwise",
                     .examples = {"cuwhy hook slurm-epilog        # from the wrapper in deploy/slurm"},
-                    .options = {{"point", "", join(points, ", "), &options->point, points},
+                    .options = {{"point", "POINT", join(points, ", "), &options->point, points},
                                 {"--timeout", "SECONDS", "Time limit for each look at the node (default 10)",
                                  &options->timeout_seconds}},
                     .run = [options] { return run(*options); },

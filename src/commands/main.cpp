@@ -28,7 +28,7 @@ void set_program_aside(const Command& command, Strings& arguments) {
     auto word = arguments.begin() + 1;
     for (; word != arguments.end() && *word != "--" && (word->starts_with('-') || !command.is_wrapper); ++word) {
         const auto takes_value = [&](const Option& option) {
-            return !std::holds_alternative<bool*>(option.target) && holds(split(option.names, ','), *word);
+            return option.takes_value() && holds(split(option.names, ','), *word);
         };
         if (word + 1 != arguments.end() && std::ranges::any_of(command.options, takes_value)) ++word;
     }
@@ -44,14 +44,13 @@ void declare(CLI::App& app, const Option& option) {
     CLI::Option* added =
         std::visit([&](auto* target) { return app.add_option(option.names, *target, option.help); }, option.target);
     added->type_name(option.value_name);
-    if (option.help.empty()) added->group("");
+    if (option.is_hidden()) added->group("");
     // An unset shell variable must not turn `reap --job "$ID"` into plain `reap`.
-    if (option.names.starts_with('-'))
+    if (!option.is_positional())
         added->check([](const std::string& value) { return value.empty() ? "the value is empty" : ""; }, "");
     if (std::holds_alternative<double*>(option.target)) added->check(check_seconds, "");
     if (std::holds_alternative<int*>(option.target)) added->check(check_exit_code, "");
-    if (std::holds_alternative<Strings*>(option.target) && option.names.starts_with('-'))
-        added->allow_extra_args(false);
+    if (option.repeats() && !option.is_positional()) added->allow_extra_args(false);
     if (option.choices.empty()) return;
     added->check(
         [choices = option.choices](const std::string& value) {
@@ -62,10 +61,17 @@ void declare(CLI::App& app, const Option& option) {
 
 void declare(CLI::App& app, const std::vector<Command>& commands) {
     app.set_version_flag("--version", "cuwhy " CUWHY_VERSION);
-    app.footer(
-        "With no command, cuwhy runs check. `cuwhy COMMAND --help` has options and examples.\n"
-        "Exit status: 0 no error found, 1 an error, 2 wrong usage or input, 3 could not tell.");
     app.require_subcommand(0, 1);
+    Strings statuses;
+    for (const auto& [code, meaning] : exit_statuses) statuses.push_back(formatted("{} {}", code, meaning));
+    app.footer(
+        formatted("Examples:\n"
+                  "  cuwhy                          # why does CUDA fail here?\n"
+                  "  cuwhy explain slurm-4711.out   # what does this log mean?\n"
+                  "  cuwhy run -- python train.py   # what went wrong first?\n"
+                  "  cuwhy who                      # who holds the GPUs?\n\n"
+                  "`cuwhy COMMAND --help` has options and more examples.\nExit status: {}.",
+                  join(statuses, ", ")));
     for (const auto& command : commands) {
         CLI::App* added = app.add_subcommand(command.name, command.summary);
         added->group("Commands")->footer("Examples:\n  " + join(command.examples, "\n  "));
@@ -74,9 +80,7 @@ void declare(CLI::App& app, const std::vector<Command>& commands) {
 }
 
 int run(Strings arguments) {
-    const std::vector<Command> commands{check_command(),   explain_command(), run_command(),      fix_command(),
-                                        who_command(),     reap_command(),    snapshot_command(), hook_command(),
-                                        compare_command(), causes_command()};
+    const std::vector<Command> commands = all_commands();
     const std::string first = arguments.empty() ? "" : arguments.front();
     const Command* command = find_first(commands, [&](const Command& known) { return known.name == first; });
     if (command == nullptr) {
@@ -95,7 +99,7 @@ int run(Strings arguments) {
         const auto code = command->on_failure ? command->on_failure(given, message) : std::nullopt;
         return code.value_or(command->failure_code);
     };
-    CLI::App app("cuwhy says why CUDA fails, with the evidence and a fix.", "cuwhy");
+    CLI::App app(formatted("cuwhy: {}", tagline), "cuwhy");
     declare(app, commands);
     try {
         std::ranges::reverse(arguments);

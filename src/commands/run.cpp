@@ -9,7 +9,6 @@
 #include "base/ranges.hpp"
 #include "collect/programs/programs.hpp"
 #include "collect/surroundings.hpp"
-#include "collect/trace/record_reader.hpp"
 #include "collect/trace/untraced.hpp"
 #include "collect/trace/watcher.hpp"
 #include "commands/shared.hpp"

@@ -44,7 +44,7 @@ Option output_option(OutputOptions& output) {
 }
 
 std::vector<Option> settings_options(SettingsOptions& settings) {
-    return {{"--ignore", "ID", "Drop this cause and what follows from it; may be repeated", &settings.ignored},
+    return {{"--ignore", "CAUSE", "Drop this cause and what follows from it; may be repeated", &settings.ignored},
             {"--config", "FILE", "Settings (default: $CUWHY_CONFIG, else /etc/cuwhy.toml)", &settings.file}};
 }
 

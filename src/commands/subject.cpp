@@ -42,7 +42,7 @@ Result<Machine> imagine_machine(const SubjectOptions& subject) {
 }  // namespace
 
 Option paths_option(SubjectOptions& subject) {
-    return {"paths", "", "Programs, libraries or Python environments that are to run; by default the active Python",
+    return {"paths", "PATH", "Programs, libraries or Python environments that are to run; by default the active Python",
             &subject.paths};
 }
 

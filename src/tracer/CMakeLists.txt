@@ -7,7 +7,6 @@ set_target_properties(cuwhy_tracer PROPERTIES PREFIX "" OUTPUT_NAME tracer CXX_V
 target_include_directories(cuwhy_tracer PRIVATE ..)
 # exports.cpp needs tail calls.
 target_compile_options(cuwhy_tracer PRIVATE -O2 -ffunction-sections)
-find_package(Threads REQUIRED)
 target_link_libraries(cuwhy_tracer PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 target_link_options(cuwhy_tracer PRIVATE -static-libstdc++ -static-libgcc
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--gc-sections,-z,defs,-z,now,--strip-all)

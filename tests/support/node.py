@@ -60,6 +60,7 @@ class Node:
         self.mounts = []
         self.shm_mib = 1024
         self.own_pid_namespace = False
+        self.host_libraries = True
         for name in ["dev", "sys/bus/pci/devices", "sys/module", "sim/state", "work", "tmp", "home/alice"]:
             self.folder(name)
         self.path("sim/state").chmod(0o1777)
@@ -160,10 +161,10 @@ class Node:
         self.link(f"{folder}/libcuda.so.1", "libcuda.so")
         return folder
 
-    def ldconfig(self, *folders):
+    def ldconfig(self, *folders, layout="new"):
         self.write("/etc/ld.so.conf", "\n".join(folders) + "\n")
         command = ["bwrap", "--unshare-user", "--uid", "0", "--cap-add", "CAP_SYS_CHROOT", "--bind", "/", "/"]
-        subprocess.run([*command, "/sbin/ldconfig", "-X", "-r", self.root], check=True)
+        subprocess.run([*command, "/sbin/ldconfig", "-X", "-c", layout, "-r", self.root], check=True)
 
     def healthy(self, *gpus, release=RELEASE):
         return self.add_pci(*(gpus or [Gpu(0)])).load_module(release).make_nodes().install_driver(release=release)
@@ -236,7 +237,7 @@ class Node:
         command += [] if real_root else ["--unshare-user", "--uid", "1000", "--gid", "1000"]
         command += ["--unshare-cgroup-try", "--unshare-uts", "--hostname", "gpu017", "--chdir", "/work"]
         command += ["--dev-bind", "/dev/null", "/dev/null", "--size", self.shm_mib << 20, "--tmpfs", "/dev/shm"]
-        for library in libraries_of(CUWHY, BUILD / "sim" / "cuda.so"):
+        for library in libraries_of(CUWHY, BUILD / "sim" / "cuda.so") if self.host_libraries else []:
             self.folder(os.path.dirname(library))  # bubblewrap would make it private
             command += ["--ro-bind", library, library]
         command += ["--ro-bind", BUILD / "bin", "/opt/bin", *self.mounts, "--clearenv"]
@@ -259,6 +260,7 @@ class Node:
         if len(collecting) == len(arguments):
             self.path("/sim/state/contexts.log").unlink(missing_ok=True)
             snapshot = self.cuwhy("snapshot", *collecting, **options)
+            assert snapshot.report["cuwhy_snapshot"] == 1
             settings = self.path("/etc/cuwhy.toml")
             config = ["--config", settings] if settings.exists() else []
             replay = run([CUWHY, "--json", "--from", "-", *config], input=snapshot.out)

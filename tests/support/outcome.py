@@ -1,9 +1,11 @@
 """Running cuwhy and reading what it said."""
 
-import json
 import os
 import subprocess
+from functools import cached_property
 from pathlib import Path
+
+from support.schemas import validated
 
 PROJECT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CUWHY_BUILD", PROJECT / "build")).resolve()
@@ -23,9 +25,9 @@ class Outcome:
     def __repr__(self):
         return f"exit {self.code}\n{self.out}{self.err}"
 
-    @property
+    @cached_property
     def report(self):
-        return json.loads(self.out)
+        return validated(self.out)
 
     @property
     def problems(self):

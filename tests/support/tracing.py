@@ -1,11 +1,11 @@
 """Running programs under `cuwhy run`, outside any sandbox."""
 
-import json
 import os
 import subprocess
 import sys
 
 from support.outcome import ALLOW_PRELOADS, CUWHY, PROJECT, Outcome, all_text, run
+from support.schemas import validated
 
 PROGRAMS = PROJECT / "tests" / "programs"
 
@@ -14,16 +14,18 @@ def scenario(*words):
     return [sys.executable, PROGRAMS / "scenarios.py", *words]
 
 
+def embedded_tracer(folder, program=CUWHY):
+    """The library as `run` injects it."""
+    assert run([program, "run", "--", "sh", "-c", 'cp "$LD_PRELOAD" tracer.so'], cwd=folder).code == 0
+    return folder / "tracer.so"
+
+
 class Traced(Outcome):
     """The program's own streams and exit code, and cuwhy's JSON report."""
 
     def __init__(self, outcome, report):
         self.__dict__.update(outcome.__dict__)
-        self.saved = json.loads(report.read_text())
-
-    @property
-    def report(self):
-        return self.saved
+        self.report = validated(report.read_text())
 
     def only(self, cause, severity="error", saying=()):
         assert self.problems == [cause], self
