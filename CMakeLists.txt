@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
 project(cuwhy VERSION 0.1.0 LANGUAGES CXX)
 
-option(CUWHY_TESTS "Build the tests and the simulated driver" OFF)
-option(CUWHY_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(CUWHY_TESTS "Build the unit tests, the fuzz targets and the simulated driver" OFF)
+option(CUWHY_SIMULATOR "Build the simulated driver and its programs, which need no test library" OFF)
+option(CUWHY_SANITIZE "Build with clang's AddressSanitizer, UndefinedBehaviorSanitizer and libFuzzer" OFF)
 option(CUWHY_WERROR "Treat warnings as errors" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -23,7 +24,13 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conver
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
 add_subdirectory(src)
-if(CUWHY_TESTS)
-    add_subdirectory(tests)
+include(cmake/install.cmake)
+if(CUWHY_TESTS OR CUWHY_SIMULATOR)
+    add_subdirectory(tests/sim)
+    add_subdirectory(tests/programs)
     add_subdirectory(bench)
+endif()
+if(CUWHY_TESTS)
+    add_subdirectory(tests/unit)
+    add_subdirectory(tests/fuzz)
 endif()

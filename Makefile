@@ -6,16 +6,21 @@ CMAKE_FLAGS ?=
 
 BUILD_PACKAGES = g++ cmake ninja-build libcli11-dev libexpected-dev libfmt-dev libpcre2-dev libtomlplusplus-dev \
 	nlohmann-json3-dev zlib1g-dev
-TEST_PACKAGES = bubblewrap libgtest-dev python3-pytest python3-pytest-xdist
+TEST_PACKAGES = bubblewrap groff-base libgtest-dev librapidcheck-dev python3-jsonschema python3-pytest \
+	python3-pytest-xdist zsh
+SANITIZE_PACKAGES = clang-19 libclang-rt-19-dev
+DIST_PACKAGES = cmake ninja-build python3-wheel
+AARCH64_PACKAGES = g++-aarch64-linux-gnu qemu-user
 INTEGRATION_PACKAGES = iproute2 munge slurm-client slurmctld slurmd
 LINT_PACKAGES = clang-format-19 clang-tidy-19 shellcheck python3-venv
 
-.PHONY: all run install build-tests test test-integration test-sanitize test-gpu gpu-fixtures bench bench-gpu tools lint format docs clean
+.PHONY: all run install dist build-tests build-sanitize test test-integration test-sanitize test-dist test-aarch64 fuzz \
+	test-gpu gpu-fixtures bench bench-gpu tools lint format docs clean
 
 all:
 	@scripts/install-packages $(BUILD_PACKAGES)
 	@cmake --preset release --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
-	@cmake --build build --target cuwhy
+	@cmake --build build --target cuwhy manuals
 
 # 1 and 3 are diagnoses, not failures of the program.
 run: all
@@ -23,6 +28,13 @@ run: all
 
 install: all
 	cmake --install build --prefix "$(PREFIX)" --strip
+
+dist:
+	@scripts/install-packages $(DIST_PACKAGES)
+	@scripts/portable-toolchain
+	@cmake --preset portable --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build/portable --target cuwhy manuals -- -k 0
+	@PYTHON=$(PYTHON) scripts/package build/portable
 
 build-tests:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
@@ -39,12 +51,31 @@ test-integration: build-tests
 	@scripts/integration-tools
 	$(PYTHON) -m pytest -q tests/integration
 
-test-sanitize:
-	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES)
+build-sanitize:
+	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES)
 	@cmake --preset sanitize --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
-	@cmake --build build/sanitize
+	@cmake --build build/sanitize -- -k 0
+
+test-sanitize: build-sanitize
 	build/sanitize/bin/unit_tests --gtest_brief=1
 	CUWHY_BUILD=build/sanitize $(PYTHON) -m pytest -q -n auto tests/e2e
+
+# A short run with a fixed seed. FUZZ_SECONDS=600 makes it a search.
+fuzz: build-sanitize
+	CUWHY_BUILD=build/sanitize $(PYTHON) -m pytest -q -n auto tests/fuzz
+
+# The release has another compiler and newer libraries, so it takes the end-to-end tests too.
+test-dist: dist build-tests
+	@scripts/install-packages git python3-venv
+	@cmake --build build/portable
+	CUWHY_BUILD=build/portable $(PYTHON) -m pytest -q -n auto tests/dist tests/e2e
+
+test-aarch64:
+	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(AARCH64_PACKAGES)
+	@scripts/aarch64-libraries
+	@cmake --preset aarch64 --log-level=WARNING $(CMAKE_FLAGS) >/dev/null
+	@cmake --build build/aarch64 -- -k 0
+	CUWHY_BUILD=build/aarch64 $(PYTHON) -m pytest -q tests/aarch64
 
 bench: build-tests
 	@scripts/install-packages psmisc time
@@ -76,6 +107,7 @@ format: tools
 
 docs: all
 	build/bin/cuwhy causes --format markdown >docs/causes.md
+	build/bin/cuwhy generate snapshot-schema >docs/schema/snapshot.json
 
 clean:
-	rm -rf build
+	rm -rf build dist
