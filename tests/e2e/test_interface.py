@@ -43,6 +43,7 @@ def test_wrong_usage(arguments, words):
 def test_help_and_version():
     assert re.fullmatch(r"cuwhy \d+\.\d+\.\d+\n", cuwhy("--version").out)
     assert "snapshot" in cuwhy("--help").out
+    assert "Examples:" in cuwhy("--help").out
     assert "Examples:" in cuwhy("check", "--help").out
 
 
@@ -59,6 +60,15 @@ def test_every_cause_fires_in_some_test():
     assert [
         cause["id"] for cause in cuwhy("causes", "--json").report["causes"] if f'"{cause["id"]}"' not in tests
     ] == []
+
+
+def test_the_table_of_where_causes_were_seen():
+    rows = re.findall(r"^\| (?:On real|Only).*\| (.*) \|$", (PROJECT / "docs" / "tested.md").read_text(), re.M)
+    real, *others = [re.findall(r"`(\S+?)`", row) for row in rows]
+    causes = [cause["id"] for cause in cuwhy("causes", "--json").report["causes"]]
+    assert sorted([*real, *others[0], *others[1]]) == sorted(causes)
+    on_a_gpu = "".join(path.read_text() for name in ["gpu", "support"] for path in PROJECT.glob(f"tests/{name}/*.py"))
+    assert real == [cause for cause in causes if f'"{cause}"' in on_a_gpu]
 
 
 def test_the_readme_shows_what_the_examples_print():

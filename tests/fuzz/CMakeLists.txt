@@ -1,0 +1,17 @@
+# Every test build compiles the targets. The sanitized one, which is clang's, also links them to libFuzzer.
+add_library(fuzz_common OBJECT fuzz.cpp)
+target_link_libraries(fuzz_common PUBLIC cuwhy_commands)
+target_include_directories(fuzz_common PUBLIC .)
+target_compile_options(fuzz_common PUBLIC -O0)
+
+file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
+foreach(source ${targets})
+    get_filename_component(name ${source} NAME_WE)
+    if(CUWHY_SANITIZE)
+        add_executable(fuzz_${name} ${source})
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+    else()
+        add_library(fuzz_${name} OBJECT ${source})
+    endif()
+    target_link_libraries(fuzz_${name} PRIVATE fuzz_common)
+endforeach()
