@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
+#include "base/start_up.hpp"
 #include "commands/command.hpp"
 
 namespace cuwhy {
@@ -113,6 +114,7 @@ int run(Strings arguments) {
 }  // namespace cuwhy
 
 int main(int argc, char** argv) {
+    cuwhy::prepare_process();
     try {
         return cuwhy::run({argv + 1, argv + argc});
     } catch (const std::exception& error) {
