@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -13,6 +14,8 @@
 #include <memory>
 
 #include "base/format.hpp"
+#include "base/interrupts.hpp"
+#include "base/output_file.hpp"
 
 namespace cuwhy {
 namespace {
@@ -29,9 +32,9 @@ bool is_written_in_place(const std::string& path, const struct stat& status) {
 }
 
 Result<> write_in_place(const std::string& path, std::string_view bytes) {
-    const Descriptor file(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC | O_NOCTTY));
-    if (!file) return system_failure(path, errno);
-    return write_all(file.get(), bytes, path);
+    return open_output(path, O_APPEND).and_then([&](const Descriptor& file) {
+        return write_all(file.get(), bytes, path);
+    });
 }
 
 }  // namespace
@@ -72,6 +75,9 @@ Result<std::string> read_input(const std::string& path, std::size_t limit) {
     if (bytes && bytes->size() > limit) {
         return failure(formatted("{}: larger than the limit of {}", subject, human_bytes(limit)));
     }
+    if (struct stat status{};
+        file && bytes && bytes->empty() && fstat(file.get(), &status) == 0 && S_ISFIFO(status.st_mode))
+        return failure(path + ": a pipe that nothing writes to");
     return bytes;
 }
 
@@ -101,7 +107,12 @@ std::optional<std::string> find_command(std::string_view name, std::string_view 
 Result<> write_all(int descriptor, std::string_view bytes, const std::string& subject) {
     while (!bytes.empty()) {
         const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-        if (written < 0 && errno != EINTR) return system_failure(subject, errno);
+        if (written < 0 && errno == EAGAIN) {
+            pollfd room{descriptor, POLLOUT, 0};
+            poll(&room, 1, -1);
+        } else if (written < 0 && errno != EINTR) {
+            return system_failure(subject, errno);
+        }
         if (written > 0) bytes.remove_prefix(static_cast<std::size_t>(written));
     }
     return {};
@@ -110,17 +121,21 @@ Result<> write_all(int descriptor, std::string_view bytes, const std::string& su
 Result<> replace_file(const std::string& path, std::string_view bytes) {
     struct stat old{};
     const bool exists = stat(path.c_str(), &old) == 0;
+    if (!exists && errno != ENOENT) return system_failure(path, errno);
     if (exists && is_written_in_place(path, old)) return write_in_place(path, bytes);
 
     // Through a link, it is the file that is replaced.
     std::array<char, PATH_MAX> resolved{};
     const std::string target = exists && realpath(path.c_str(), resolved.data()) != nullptr ? resolved.data() : path;
-    std::string draft = target + ".XXXXXX";
+    std::string draft = join_path(parent_folder(target), ".cuwhy-XXXXXX");
+    const HeldSignals held;
     const Descriptor file(mkostemp(draft.data(), O_CLOEXEC));
     if (!file) return system_failure(path, errno);
     Result<> done = write_all(file.get(), bytes, path);
     const mode_t mode = exists ? old.st_mode & 0777U : mode_for_new_file();
-    if (done && (fchmod(file.get(), mode) != 0 || rename(draft.c_str(), target.c_str()) != 0)) {
+    // A network file system tells of a full disk only when a descriptor is closed.
+    if (done &&
+        (close(dup(file.get())) != 0 || fchmod(file.get(), mode) != 0 || rename(draft.c_str(), target.c_str()) != 0)) {
         done = system_failure(path, errno);
     }
     if (!done) unlink(draft.c_str());
@@ -130,6 +145,7 @@ Result<> replace_file(const std::string& path, std::string_view bytes) {
 Result<> can_replace_file(const std::string& path) {
     struct stat old{};
     const bool exists = stat(path.c_str(), &old) == 0;
+    if (!exists && errno != ENOENT) return system_failure(path, errno);
     if (exists && S_ISDIR(old.st_mode)) return system_failure(path, EISDIR);
     const std::string needed = exists && is_written_in_place(path, old) ? path : parent_folder(path) + "/";
     if (access(needed.c_str(), W_OK) != 0) return system_failure(path, errno);

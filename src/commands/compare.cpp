@@ -1,3 +1,5 @@
+#include <sys/stat.h>
+
 #include <atomic>
 #include <memory>
 #include <mutex>
@@ -41,6 +43,12 @@ Strings snapshot_files(const Strings& paths) {
     return files;
 }
 
+/// A pipe or a device may never end, so it is read only where the user has named it.
+bool is_stray_special_file(const std::string& file, const Strings& named) {
+    struct stat status{};
+    return stat(file.c_str(), &status) == 0 && !S_ISREG(status.st_mode) && !holds(named, file);
+}
+
 /// A pseudonym tells nobody which node it is, but the file's name may.
 std::string node_name(const Machine& machine, const std::string& file) {
     const std::string name =
@@ -76,7 +84,8 @@ Result<int> compare_two(const Strings& files, const Policy& policy, const Output
     return report(compare_pair(*first, *second), output);
 }
 
-FleetComparison compare_many(const Strings& files, const Policy& policy, const Strings& expected) {
+FleetComparison compare_many(const Strings& files, const Strings& named, const Policy& policy,
+                             const Strings& expected) {
     constexpr unsigned most_threads = 8;
     Fleet fleet;
     std::vector<Unchecked> unreadable;
@@ -84,7 +93,8 @@ FleetComparison compare_many(const Strings& files, const Policy& policy, const S
     std::atomic<std::size_t> next = 0;
     const auto work = [&] {
         for (std::size_t at = next++; at < files.size(); at = next++) {
-            auto node = examine_file(files[at], policy);
+            auto node = is_stray_special_file(files[at], named) ? failure("not a regular file")
+                                                                : examine_file(files[at], policy);
             const std::scoped_lock lock(results);
             if (node) {
                 fleet.add(files[at], std::move(*node));
@@ -119,7 +129,7 @@ Result<int> run(const CompareOptions& options) {
     if (files.empty()) return failure("there is no snapshot in " + join(options.paths, ", "));
     if (files == options.paths && files.size() == 2 && expected->empty())
         return compare_two(files, settings->policy, options.output);
-    const FleetComparison fleet = compare_many(files, settings->policy, *expected);
+    const FleetComparison fleet = compare_many(files, options.paths, settings->policy, *expected);
     return report(fleet, options.output).map([&](int code) { return fleet.nodes == 0 ? exit_code::bad_usage : code; });
 }
 

@@ -2,9 +2,8 @@
 
 #include <fcntl.h>
 
-#include <cerrno>
-
 #include "base/files.hpp"
+#include "base/output_file.hpp"
 
 namespace cuwhy {
 
@@ -34,9 +33,9 @@ std::optional<int> tell_monitor_of_failure(const Strings& arguments, std::string
 
 void write_termination_log(const std::string& path, const Diagnosis& diagnosis) {
     // In place, since the kubelet mounts this one file into the container and it cannot be renamed over.
-    const Descriptor file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOCTTY, 0666));
-    const Result<> written =
-        file ? write_all(file.get(), termination_message(diagnosis), path) : system_failure(path, errno);
+    const auto written = open_output(path, O_CREAT | O_TRUNC).and_then([&](const Descriptor& file) {
+        return write_all(file.get(), termination_message(diagnosis), path);
+    });
     if (!written) complain(written.error().message);
 }
 
