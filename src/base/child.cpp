@@ -16,11 +16,13 @@
 
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/start_up.hpp"
 
 namespace cuwhy {
 namespace {
 
 constexpr int message_descriptor = 3;
+constexpr int lifeline_descriptor = 4;
 
 constexpr std::size_t longest_message = 16 * mebibyte;
 constexpr int could_not_start = 125;
@@ -50,22 +52,24 @@ std::string drain(Descriptor& pipe) {
     return bytes;
 }
 
-void keep_only_own_descriptors(int messages, int output) {
+void keep_only_own_descriptors(int messages, int output, int lifeline) {
     // Moved clear first: if our caller closed a standard stream, a pipe may have taken its number.
-    messages = fcntl(messages, F_DUPFD, message_descriptor + 1);
-    output = fcntl(output, F_DUPFD, message_descriptor + 1);
+    messages = fcntl(messages, F_DUPFD, lifeline_descriptor + 1);
+    output = fcntl(output, F_DUPFD, lifeline_descriptor + 1);
+    lifeline = fcntl(lifeline, F_DUPFD, lifeline_descriptor + 1);
     const int nothing = open("/dev/null", O_RDONLY);
     if (nothing < 0 || dup2(nothing, STDIN_FILENO) < 0) close(STDIN_FILENO);
     dup2(output, STDOUT_FILENO);
     dup2(output, STDERR_FILENO);
     dup2(messages, message_descriptor);
     fcntl(message_descriptor, F_SETFD, FD_CLOEXEC);
+    dup2(lifeline, lifeline_descriptor);
 
     int highest = 1023;
     for (const auto& name : list_folder("/proc/self/fd").value_or(Strings{})) {
         highest = std::max(highest, parse_number(name).value_or(0));
     }
-    for (int descriptor = message_descriptor + 1; descriptor <= highest; ++descriptor) close(descriptor);
+    for (int descriptor = lifeline_descriptor + 1; descriptor <= highest; ++descriptor) close(descriptor);
 }
 
 void forbid_core_file() {
@@ -79,14 +83,22 @@ bool become(uid_t user) {
            prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 
+/// However the parent dies, its end of the lifeline closes, and the kernel tells our whole group of that by SIGKILL.
+void end_group_with_parent() {
+    fcntl(lifeline_descriptor, F_SETOWN, -getpid());
+    if (fcntl(lifeline_descriptor, F_SETSIG, SIGKILL) == 0) fcntl(lifeline_descriptor, F_SETFL, O_ASYNC);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);  // for a program that closes the descriptors it does not know
+}
+
 [[noreturn]] void run_child(const Child::Body& body, std::optional<uid_t> user, pid_t parent) noexcept {
     setpgid(0, 0);
+    drop_signal_handlers();
     forbid_core_file();
     if (user && !become(*user)) {
         std::perror("cannot give up root");
         _exit(could_not_start);
     }
-    prctl(PR_SET_PDEATHSIG, SIGKILL);  // after the change of user, which clears it
+    end_group_with_parent();  // after the change of user, which would undo part of it
     if (getppid() != parent) _exit(could_not_start);
     body(message_descriptor);
     std::fflush(nullptr);
@@ -100,21 +112,24 @@ Result<std::unique_ptr<Child>> Child::start(const Body& body, std::optional<uid_
     if (!messages) return failure(messages.error());
     auto output = make_pipe();
     if (!output) return failure(output.error());
+    auto lifeline = make_pipe();
+    if (!lifeline) return failure(lifeline.error());
 
     std::signal(SIGCHLD, SIG_DFL);  // if inherited as ignored, exit statuses would be lost
     const pid_t parent = getpid();
     const pid_t pid = fork();
     if (pid < 0) return system_failure("cannot start a process", errno);
     if (pid == 0) {
-        keep_only_own_descriptors(messages->writer.get(), output->writer.get());
+        keep_only_own_descriptors(messages->writer.get(), output->writer.get(), lifeline->reader.get());
         run_child(body, user, parent);
     }
     setpgid(pid, pid);
-    return std::make_unique<Child>(pid, std::move(messages->reader), std::move(output->reader));
+    return std::make_unique<Child>(pid, std::move(messages->reader), std::move(output->reader),
+                                   std::move(lifeline->writer));
 }
 
-Child::Child(pid_t pid, Descriptor messages, Descriptor output)
-    : pid_(pid), message_pipe_(std::move(messages)), output_pipe_(std::move(output)) {}
+Child::Child(pid_t pid, Descriptor messages, Descriptor output, Descriptor lifeline)
+    : pid_(pid), message_pipe_(std::move(messages)), output_pipe_(std::move(output)), lifeline_(std::move(lifeline)) {}
 
 Child::~Child() {
     if (!running()) return;

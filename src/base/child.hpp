@@ -16,8 +16,9 @@ namespace cuwhy {
 
 /// A function running in a forked process, which may crash, exit or hang without harm to this one.
 ///
-/// The child shares no descriptor with our caller, leaves no core file and dies with us. Nothing here waits for it
-/// without a deadline, since a process stuck in a driver outlives SIGKILL. Start one only while single-threaded.
+/// The child shares no descriptor with our caller, leaves no core file and dies with us, as does its process group.
+/// Nothing here waits for it without a deadline, since a process stuck in a driver outlives SIGKILL. Start one only
+/// while single-threaded.
 class Child {
 public:
     /// The body writes lines to the descriptor it is given; only the latest is kept.
@@ -26,7 +27,7 @@ public:
     /// With `user`, the child takes that uid and gid first, and does not run if it cannot.
     static Result<std::unique_ptr<Child>> start(const Body& body, std::optional<uid_t> user = std::nullopt);
 
-    Child(pid_t pid, Descriptor messages, Descriptor output);
+    Child(pid_t pid, Descriptor messages, Descriptor output, Descriptor lifeline);
     Child(const Child&) = delete;
     Child& operator=(const Child&) = delete;
     Child(Child&&) = delete;
@@ -51,6 +52,7 @@ private:
     pid_t pid_;
     Descriptor message_pipe_;
     Descriptor output_pipe_;
+    Descriptor lifeline_;
     std::string unfinished_message_;
     std::string last_message_;
     std::string output_;
