@@ -88,15 +88,8 @@ Program::~Program() {
     sigprocmask(SIG_SETMASK, &earlier_mask_, nullptr);
 }
 
-Result<std::unique_ptr<Program>> Program::start(Strings command, Strings environment,
-                                                const std::function<void()>& clean_up) {
-    auto program = std::make_unique<Program>();
-    const auto started =
-        program->start_witness(clean_up).and_then([&] { return program->execute(command, environment); });
-    if (!started) return failure(started.error());
-
-    std::signal(SIGPIPE, SIG_IGN);
-    return program;
+Result<> Program::start(Strings command, Strings environment, const std::function<void()>& clean_up) {
+    return start_witness(clean_up).and_then([&] { return execute(command, environment); });
 }
 
 Result<> Program::start_witness(const std::function<void()>& clean_up) {

@@ -4,7 +4,6 @@
 
 #include <csignal>
 #include <functional>
-#include <memory>
 #include <optional>
 
 #include "base/descriptor.hpp"
@@ -16,10 +15,7 @@ namespace cuwhy {
 /// The user's command, run as if we were not in between: same streams, terminal, process group and signals.
 class Program {
 public:
-    /// A failure to execute it has the errno. `clean_up` is run by a helper process if we are killed.
-    static Result<std::unique_ptr<Program>> start(Strings command, Strings environment,
-                                                  const std::function<void()>& clean_up);
-
+    /// From here on, signals are kept for the program and do not end us.
     Program();
     Program(const Program&) = delete;
     Program& operator=(const Program&) = delete;
@@ -27,6 +23,8 @@ public:
     Program& operator=(Program&&) = delete;
     ~Program();
 
+    /// A failure to execute it has the errno. `clean_up` is run by a helper process if we are killed.
+    Result<> start(Strings command, Strings environment, const std::function<void()>& clean_up);
     /// Gives up every descriptor that the program inherited too, but for standard error.
     static void leave_streams();
     /// Returns when it has ended, the time is up or a signal has come; that signal, which it has got too, or 0.

@@ -40,10 +40,10 @@ Result<Strings> paths_to_check(const FixOptions& options) {
 
 /// An untested remedy is tested by this run, so cuwhy stays to say how it went.
 Result<int> run_as_test(const Strings& command, const Strings& environment) {
-    const auto program = Program::start(command, environment, [] {});
-    if (!program) return failure(program.error());
-    while (!(*program)->wait_status()) (*program)->wait(1);
-    const Exit exit = exit_of(*(*program)->wait_status());
+    Program program;
+    if (const auto started = program.start(command, environment, [] {}); !started) return failure(started.error());
+    while (!program.wait_status()) program.wait(1);
+    const Exit exit = exit_of(*program.wait_status());
     complain(exit.failed() ? "the command failed, so that remedy is still untested"
                            : "the command passed with that remedy");
     if (exit.by_signal) die_of(exit.value);
@@ -70,10 +70,13 @@ Result<int> run(const FixOptions& options) {
     const auto paths = paths_to_check(options);
     if (!paths) return failure(paths.error());
     const Variables before = own_variables();
+    // The trials need their children's statuses, and the command must inherit what we did.
+    const sighandler_t inherited = std::signal(SIGCHLD, SIG_DFL);
     const auto result = [&] {
         RemedyCache cache(before);
         return search_for_fix(before, *paths, settings->policy, cache);
     }();
+    std::signal(SIGCHLD, inherited);
     if (!result) return failure(result.error());
 
     // What is left beside a remedy that passed is another matter, which the program may never touch.

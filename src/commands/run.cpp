@@ -101,20 +101,20 @@ void follow(Program& program, Watcher& watcher, const Reporter& reporter, Trace&
 
 /// An error with an errno is the command's own failure to start.
 Result<> trace_program(const Reporter& reporter, const Variables& variables, Trace& trace) {
+    Program program;  // first, so that no signal ends us while there is a folder
     const auto folder = TraceFolder::create(reporter.options.trace, variables);
     if (!folder) return failure(folder.error().message);
     trace.caches_off = (*folder)->caches_off();
-    const auto program = Program::start(trace.command, (*folder)->environment(variables), [&] { (*folder)->remove(); });
-    if (!program) return failure(program.error());
+    auto started = program.start(trace.command, (*folder)->environment(variables), [&] { (*folder)->remove(); });
+    if (!started) return started;
     if (!reporter.file.starts_with("/dev/")) Program::leave_streams();
 
     Watcher watcher(**folder);
-    follow(**program, watcher, reporter, trace);
-    trace.exit = exit_of(*(*program)->wait_status());
-    watcher.read_into(trace, (*program)->pid());
+    follow(program, watcher, reporter, trace);
+    trace.exit = exit_of(*program.wait_status());
+    watcher.read_into(trace, program.pid());
     std::erase_if(trace.caches_off, [&](const std::string& name) { return holds(trace.totals.caches_on, name); });
-    trace.untraced = find_untraced(*(*folder)->session(), trace, (*program)->pid(), variables);
-    (*folder)->remove();
+    trace.untraced = find_untraced(*(*folder)->session(), trace, program.pid(), variables);
     return {};
 }
 

@@ -55,7 +55,7 @@ RemedyCache::RemedyCache(const Variables& variables) : root_(variables.get("XDG_
 }
 
 RemedyCache::~RemedyCache() {
-    std::ranges::for_each(made_, remove_folder);
+    for (const auto& [folder, sweeper] : made_) remove_folder(folder);
 }
 
 Result<std::string> RemedyCache::provide(const FolderPlan& plan) {
@@ -73,10 +73,14 @@ Result<std::string> RemedyCache::provide(const FolderPlan& plan) {
 
     // Many ranks may do this at once, so the folder appears whole or not at all.
     std::string draft = folder + ".XXXXXX";
+    const HeldSignals held;
     if (mkdtemp(draft.data()) == nullptr) return system_failure(ours, errno);
     const auto filled = fill(draft, plan);
     if (filled && !has_contents(folder, plan)) remove_folder(folder);
-    if (filled && rename(draft.c_str(), folder.c_str()) == 0) return made_.emplace_back(folder);
+    if (filled && rename(draft.c_str(), folder.c_str()) == 0) {
+        made_.try_emplace(folder, [&] { remove_folder(folder); });
+        return folder;
+    }
     remove_folder(draft);
     if (!filled) return failure(filled.error());
     return has_contents(folder, plan) ? Result<std::string>(folder) : failure(folder + " holds something else");
@@ -101,7 +105,7 @@ Result<Variables> RemedyCache::apply(const Remedy& remedy, Variables variables) 
 
 void RemedyCache::keep(const Variables& variables) {
     const std::string all = join(variables.assignments(), "\n");
-    std::erase_if(made_, [&](const std::string& folder) { return contains(all, folder); });
+    std::erase_if(made_, [&](const auto& made) { return contains(all, made.first); });
 }
 
 }  // namespace cuwhy

@@ -1,11 +1,15 @@
 #pragma once
 
+#include <map>
+
 #include "actions/fix/remedies.hpp"
+#include "base/interrupts.hpp"
 
 namespace cuwhy {
 
 /// The folders that remedies need, in the user's cache. Each is named after its contents and never changed, so
-/// nodes with different drivers can share a home. Those made here and not kept are removed at the end.
+/// nodes with different drivers can share a home. Those made here and not kept are removed at the end,
+/// also if a signal brings it.
 class RemedyCache {
 public:
     explicit RemedyCache(const Variables& variables);
@@ -23,7 +27,7 @@ private:
     Result<std::string> provide(const FolderPlan& plan);
 
     std::string root_;
-    Strings made_;
+    std::map<std::string, Sweeper> made_;
 };
 
 }  // namespace cuwhy
