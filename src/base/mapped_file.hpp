@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstring>
 #include <memory>
 #include <optional>
@@ -15,15 +17,19 @@ class MappedFile {
 public:
     static Result<MappedFile> open(const std::string& path);
     [[nodiscard]] std::string_view bytes() const { return {start_.get(), start_.get_deleter().size}; }
+    /// Fails if the file has been cut or overwritten since, so that `bytes` may have held anything.
+    [[nodiscard]] Result<> check_unchanged() const;
 
 private:
     struct Unmap {
         std::size_t size;
         void operator()(char* start) const;
     };
-    MappedFile(char* start, std::size_t size) : start_(start, Unmap{size}) {}
+    MappedFile(char* start, std::string path, const struct stat& status);
 
     std::unique_ptr<char, Unmap> start_;
+    std::string path_;
+    struct stat status_;
 };
 
 /// The part of `bytes` asked for, or nothing if any of it lies outside.

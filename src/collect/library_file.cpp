@@ -74,7 +74,9 @@ LibraryKind read_contents(const FileTree& tree, LibraryFile& library) {
     if (elf::is_foreign(mapped->bytes())) return LibraryKind::foreign;
     const auto file = elf::File::parse(mapped->bytes());
     if (!file) return LibraryKind::damaged;
-    if (is_stub(*file)) return LibraryKind::stub;
+    const bool stub = is_stub(*file);
+    if (!mapped->check_unchanged()) return LibraryKind::damaged;
+    if (stub) return LibraryKind::stub;
     library.fingerprint = fingerprint_of(mapped->bytes());
     library.compat = compat_note(*file);
     return LibraryKind::real;

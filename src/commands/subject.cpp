@@ -76,9 +76,10 @@ Result<Machine> examine(const SubjectOptions& subject) {
     auto machine = is_imagined ? imagine_machine(subject)
                    : is_replay ? load_snapshot(subject.snapshot)
                                : collect_machine(subject.collect);
-    if (!machine || !local.programs) return machine;
-    (machine->programs ? *machine->programs : machine->programs.emplace()).targets = std::move(local.programs->targets);
+    if (!machine) return machine;
     append(machine->probes.skipped, std::move(local.probes.skipped));
+    if (!local.programs) return machine;
+    (machine->programs ? *machine->programs : machine->programs.emplace()).targets = std::move(local.programs->targets);
     if (!is_replay) probe_own_cufiles(*machine, deadline);
     if ((is_imagined || !subject.paths.empty()) && gpu_archs(*machine).empty())
         machine->probes.skipped.push_back({"GPU code", "no GPU is known to judge it for; name one with --arch"});

@@ -1,9 +1,34 @@
 #include "elf/elf_file.hpp"
 
+#include "base/format.hpp"
 #include "base/mapped_file.hpp"
 #include "elf/native.hpp"
 
 namespace cuwhy::elf {
+namespace {
+
+/// Many entries can share one long name, so a small file could otherwise ask for any amount of time and memory.
+Result<> check_dynamic_size(const File& file, std::string_view entries) {
+    constexpr std::size_t most_entries = 4096;
+    constexpr std::size_t most_name_bytes = std::size_t{1} << 20U;
+    std::vector<std::uint64_t> names;
+    for (std::size_t index = 0; const auto entry = read_at<Elf64_Dyn>(entries, index * sizeof(Elf64_Dyn)); ++index) {
+        const auto tag = entry->d_tag;
+        if (tag == DT_NULL) break;
+        if (index == most_entries) return failure(formatted("more than {} dynamic entries", most_entries));
+        if (tag == DT_NEEDED || tag == DT_SONAME || tag == DT_RPATH || tag == DT_RUNPATH)
+            names.push_back(entry->d_un.d_val);
+    }
+    const std::string_view table = file.dynamic_table(DT_STRTAB);
+    std::size_t bytes = 0;
+    for (const std::uint64_t offset : names) {
+        bytes += string_at(table, offset).size();
+        if (bytes > most_name_bytes) return failure("more than 1 MiB of library names and search paths");
+    }
+    return {};
+}
+
+}  // namespace
 
 bool is_foreign(std::string_view bytes) {
     const auto header = read_at<Elf64_Ehdr>(bytes, 0);
@@ -35,7 +60,7 @@ Result<File> File::parse(std::string_view bytes) {
         if (!section) break;
         file.sections_.push_back(*section);
     }
-    return file;
+    return check_dynamic_size(file, file.segment(PT_DYNAMIC)).map([&] { return std::move(file); });
 }
 
 std::optional<std::string_view> File::contents(std::size_t index) const {
@@ -46,7 +71,8 @@ std::optional<std::string_view> File::contents(std::size_t index) const {
 std::optional<std::string_view> File::section(std::string_view name) const {
     const auto names = contents(names_index_).value_or("");
     for (std::size_t index = 0; index < sections_.size(); ++index) {
-        if (string_at(names, sections_[index].sh_name) == name) return contents(index);
+        const std::size_t offset = sections_[index].sh_name;
+        if (string_at(names.substr(0, offset + name.size() + 1), offset) == name) return contents(index);
     }
     return std::nullopt;
 }

@@ -2,6 +2,7 @@
 
 #include <cerrno>
 
+#include "base/format.hpp"
 #include "base/ranges.hpp"
 
 namespace cuwhy::elf {
@@ -20,6 +21,25 @@ Result<const Image*> Images::open(const std::string& path) {
     image = std::make_unique<Image>(
         Image{std::move(*mapping), *file, Symbols(*file), sonames.empty() ? "" : std::string(sonames[0])});
     return image.get();
+}
+
+bool Images::allow_search(std::size_t folders, std::size_t loaded) {
+    constexpr std::size_t most_loaded = 4096;
+    constexpr std::size_t most_searched = 2'000'000;
+    folders_searched_ += folders;
+    if (loaded > most_loaded) refusal_ = formatted("it loads more than {} libraries", most_loaded);
+    if (folders_searched_ > most_searched)
+        refusal_ = formatted("finding its libraries takes more than {} looks into folders", most_searched);
+    return refusal_.empty();
+}
+
+Result<> Images::settle() {
+    folders_searched_ = 0;
+    if (!refusal_.empty()) return failure(std::exchange(refusal_, ""));
+    for (const auto& [identity, image] : opened_) {
+        if (auto unchanged = image ? image->mapping.check_unchanged() : Result<>{}; !unchanged) return unchanged;
+    }
+    return {};
 }
 
 Result<const Object*> LinkMap::add(const Candidate& file, const Object* loader) {
@@ -41,6 +61,7 @@ Strings LinkMap::folders_of(const Object& object, std::int64_t tag) const {
 }
 
 std::vector<Candidate> LinkMap::candidates(const std::string& name, const Object& requester) const {
+    if (!images_->allow_search(1, objects_.size())) return {};
     if (contains(name, "/")) return {{search_->expand(name, requester.origin), SearchRoute::direct}};
     const auto has_runpath = [](const Object& object) {
         return !object.image->file.dynamic_values(DT_RUNPATH).empty();
@@ -51,6 +72,7 @@ std::vector<Candidate> LinkMap::candidates(const std::string& name, const Object
          link = link->loader != nullptr || link == program_ ? link->loader : program_) {
         if (!has_runpath(*link)) append(own.rpath, folders_of(*link, DT_RPATH));
     }
+    if (!images_->allow_search(own.rpath.size() + own.runpath.size(), objects_.size())) return {};
     const auto flags = requester.image->file.dynamic_values(DT_FLAGS_1);
     own.skips_defaults = !flags.empty() && (flags[0] & DF_1_NODEFLIB) != 0;
     return search_->search(name, own);
@@ -74,7 +96,7 @@ Dependency LinkMap::resolve(const std::string& name, const Object& requester) {
 
 /// Breadth first, as the loader goes: whoever asks for a name first decides its file for all.
 void LinkMap::resolve_pending() {
-    for (; resolved_ < objects_.size(); ++resolved_) {
+    for (; resolved_ < objects_.size() && images_->allow_search(0, objects_.size()); ++resolved_) {
         Object& object = objects_[resolved_];
         for (const auto name : object.image->file.needed())
             object.dependencies.push_back(resolve(std::string(name), object));

@@ -28,9 +28,15 @@ public:
     [[nodiscard]] const FileTree& tree() const { return tree_; }
     /// An error has an errno if the loader would pass the file over, and none if it would stop there.
     Result<const Image*> open(const std::string& path);
+    /// Whether a search may look in this many more folders, with this many files loaded. Once refused, always refused.
+    bool allow_search(std::size_t folders, std::size_t loaded);
+    /// Fails if what was read cannot be relied on, since a search was refused or a file has changed. Renews the limits.
+    Result<> settle();
 
 private:
     FileTree tree_;
+    std::size_t folders_searched_ = 0;
+    std::string refusal_;
     std::map<std::pair<dev_t, ino_t>, std::unique_ptr<Image>> opened_;
 };
 

@@ -34,11 +34,15 @@ Result<std::vector<CacheEntry>> parse_loader_cache(std::string_view bytes) {
     if (!bytes.starts_with(new_magic) || !count) return failure("not in glibc's cache format");
 
     std::vector<CacheEntry> entries;
+    std::size_t text_bytes = 0;
     for (std::size_t index = 0; index < *count; ++index) {
         const auto entry = read_at<StoredEntry>(bytes, header_size + (index * sizeof(StoredEntry)));
         if (!entry) return failure("truncated");
         if (entry->flags != native.cache_flags) continue;
         entries.push_back({std::string(string_at(bytes, entry->name)), std::string(string_at(bytes, entry->path))});
+        // A name may be the end of its path, but entries share no more than that.
+        text_bytes += entries.back().name.size() + entries.back().path.size();
+        if (text_bytes > 4 * bytes.size()) return failure("damaged");
     }
     return entries;
 }

@@ -93,11 +93,13 @@ Strings list_libraries(std::string_view record) {
     Strings libraries;
     for (auto at = record.find(".so"); at != std::string_view::npos; at = record.find(".so", at)) {
         const auto start = record.rfind('\n', at) + 1;
-        const auto end = std::min(record.find_first_of(",\n", at), record.size());
-        const std::string_view ending = record.substr(at + 3, end - at - 3);
+        at = std::min(record.find('\n', at), record.size());
+        const std::string_view line = record.substr(start, at - start);
+        const auto suffix = line.rfind(".so");
+        const std::string_view path = line.substr(0, line.find(',', suffix));
+        const std::string_view ending = path.substr(suffix + 3);
         if (ending.find_first_not_of(".0123456789") == std::string_view::npos && (ending.empty() || ending[0] == '.'))
-            libraries.emplace_back(record.substr(start, end - start));
-        at += 3;
+            libraries.emplace_back(path);
     }
     return libraries;
 }

@@ -76,8 +76,14 @@ Result<> collect_programs(Machine& machine, const Strings& paths, const std::str
         target.path =
             tree.exists(name) || !root.empty() ? name : find_command(name, variables.get("PATH")).value_or(name);
         target.was_named = !active;
-        const auto surveyed = survey_path({images, search, variables, target, machine.probes.skipped}, target.path);
+        auto surveyed = survey_path({images, search, variables, target, machine.probes.skipped}, target.path);
         if (!surveyed && !active) return surveyed;
+        if (const auto settled = images.settle(); !settled) {
+            const std::string& why = settled.error().message;
+            if (!active) return failure(why.starts_with(target.path + ": ") ? why : target.path + ": " + why);
+            machine.probes.skipped.push_back({target.path, why});
+            continue;
+        }
         if (active && (!target.python || target.python->packages.empty())) continue;
         if (target.python) target.python->toolkit = find_toolkit(tree, variables);
         programs.targets.push_back(std::move(target));
