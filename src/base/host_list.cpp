@@ -12,6 +12,15 @@ namespace {
 
 constexpr std::string_view digits = "0123456789";
 constexpr std::size_t most_hosts = 1'000'000;
+constexpr std::size_t longest_name = 255;
+
+tl::unexpected<Error> too_many() {
+    return failure(formatted("it names too many hosts, over {}", most_hosts));
+}
+
+tl::unexpected<Error> too_long() {
+    return failure(formatted("a name in it is longer than {} characters", longest_name));
+}
 
 /// Its width, then its value: 017 and 17 are different hosts.
 using Number = std::pair<std::size_t, unsigned>;
@@ -40,7 +49,8 @@ Result<Strings> expand_ranges(std::string_view text) {
         const auto first = parse_number<unsigned>(ends.front());
         const auto last = parse_number<unsigned>(ends.back());
         if (ends.size() > 2 || !first || last < first) return failure(formatted("'{}' is not a range", range));
-        if (numbers.size() + (*last - *first) >= most_hosts) return failure("it names too many hosts");
+        if (numbers.size() + (*last - *first) >= most_hosts) return too_many();
+        if (ends.front().size() > longest_name) return too_long();
         for (std::uint64_t value = *first; value <= *last; ++value)
             numbers.push_back(spelt(ends.front().size(), value));
     }
@@ -50,7 +60,7 @@ Result<Strings> expand_ranges(std::string_view text) {
 Result<Strings> with_each(const Strings& names, std::string_view ranges) {
     const auto numbers = expand_ranges(ranges);
     if (!numbers) return failure(numbers.error());
-    if (names.size() * numbers->size() > most_hosts) return failure("it names too many hosts");
+    if (names.size() * numbers->size() > most_hosts) return too_many();
     Strings longer;
     for (const auto& name : names) {
         for (const auto& number : *numbers) longer.push_back(name + number);
@@ -82,7 +92,7 @@ Result<Strings> expand_hosts(std::string_view list) {
     for (std::size_t at = 0; at <= list.size(); ++at) {
         if (at == list.size() || list[at] == ',') {
             if (!names.front().empty()) append(all, std::exchange(names, {""}));
-            if (all.size() > most_hosts) return failure("it names too many hosts");
+            if (all.size() > most_hosts) return too_many();
         } else if (list[at] == '[') {
             const std::size_t close = list.find(']', at);
             if (close == std::string_view::npos) return failure("a [ is not closed");
@@ -93,6 +103,7 @@ Result<Strings> expand_hosts(std::string_view list) {
         } else {
             for (auto& name : names) name += list[at];
         }
+        if (names.back().size() > longest_name) return too_long();
     }
     return all;
 }

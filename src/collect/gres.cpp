@@ -2,47 +2,11 @@
 
 #include <algorithm>
 
-#include "base/format.hpp"
+#include "base/host_list.hpp"
 #include "base/ranges.hpp"
 
 namespace cuwhy {
 namespace {
-
-constexpr std::size_t most_names = 1'000'000;
-
-/// Adds the names of one item of a Slurm list, such as `gpu[01-04,07]`.
-void expand_item(const std::string& done, std::string_view rest, Strings& names) {
-    const auto open = rest.find('[');
-    const auto close = rest.find(']', open);
-    if (close == std::string_view::npos) {
-        names.push_back(done + std::string(rest));
-        return;
-    }
-    for (const auto range : split(rest.substr(open + 1, close - open - 1), ',')) {
-        const auto ends = split(range, '-');
-        const std::uint64_t last = parse_number<unsigned>(ends.back()).value_or(0);
-        for (std::uint64_t number = parse_number<unsigned>(ends.front()).value_or(1);
-             number <= last && names.size() < most_names; ++number) {
-            expand_item(formatted("{}{}{:0{}}", done, rest.substr(0, open), number, ends.front().size()),
-                        rest.substr(close + 1), names);
-        }
-    }
-}
-
-Strings expand(std::string_view list) {
-    Strings names;
-    std::size_t start = 0;
-    bool in_brackets = false;
-    for (std::size_t at = 0; at <= list.size(); ++at) {
-        if (at == list.size() || (list[at] == ',' && !in_brackets)) {
-            expand_item("", list.substr(start, at - start), names);
-            start = at + 1;
-        } else if (list[at] == '[' || list[at] == ']') {
-            in_brackets = list[at] == '[';
-        }
-    }
-    return names;
-}
 
 Variables line_settings(std::string_view line) {
     Variables settings;
@@ -57,7 +21,9 @@ Variables line_settings(std::string_view line) {
 /// False if one of the files is not an NVIDIA GPU's.
 bool add_minors(const std::string& files, std::vector<unsigned>& minors) {
     constexpr std::string_view stem = "nvidia";
-    for (const auto& file : expand(files)) {
+    const auto listed = expand_hosts(files);
+    if (!listed) return false;
+    for (const auto& file : *listed) {
         const std::string name = file_name(file);
         const auto minor = name.starts_with(stem) ? parse_number<unsigned>(name.substr(stem.size())) : std::nullopt;
         if (!minor) return false;
@@ -75,7 +41,9 @@ std::optional<SlurmNumbering> parse_gres(std::string_view text, std::string_view
     for (const auto line : split(text, '\n')) {
         const Variables settings = line_settings(line);
         if (settings.has("include") || settings.has("\\")) numbering.uncertain = true;
-        if (settings.has("nodename") && !holds(expand(settings.get("nodename")), node)) continue;
+        const auto nodes = expand_hosts(settings.get("nodename"));
+        if (!nodes) numbering.uncertain = true;
+        if (!nodes || (settings.has("nodename") && !holds(*nodes, node))) continue;
         if (settings.has("autodetect"))
             (settings.has("nodename") ? nodes_own_detection : detection) = lowercase(settings.get("autodetect"));
         if (lowercase(settings.get("name")) != "gpu") continue;

@@ -1,5 +1,6 @@
 #include "commands/settings.hpp"
 
+#define TOML_MAX_NESTED_VALUES 8
 #include <toml++/toml.h>
 
 #include <cerrno>
@@ -150,10 +151,24 @@ Result<> read_top_key(std::string_view key, const toml::node& value, Settings& s
         formatted("unknown setting '{}'; there are ignore, [severity], [health], [xid], [reap] and [slurm]", key));
 }
 
+/// Each dot in a key nests a table, which toml++ does not limit, and walks by recursion.
+Result<> check_dots(std::string_view text) {
+    constexpr int most_dots = 1000;
+    std::size_t number = 0;
+    for (const auto line : split(text, '\n')) {
+        ++number;
+        if (std::ranges::count(line, '.') > most_dots)
+            return failure(formatted("line {}: more than {} dots", number, most_dots));
+    }
+    return {};
+}
+
 }  // namespace
 
 Result<Settings> parse_settings(std::string_view text) {
-    const toml::parse_result parsed = toml::parse(as_utf8(text));
+    const std::string utf8 = as_utf8(text);
+    if (const auto shallow = check_dots(utf8); !shallow) return failure(shallow.error());
+    const toml::parse_result parsed = toml::parse(utf8);
     if (!parsed)
         return failure(formatted("line {}: {}", parsed.error().source().begin.line, parsed.error().description()));
     Settings settings;

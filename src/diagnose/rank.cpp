@@ -1,6 +1,8 @@
 #include "diagnose/rank.hpp"
 
 #include <algorithm>
+#include <map>
+#include <span>
 
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
@@ -14,30 +16,36 @@ std::ptrdiff_t position_of(const Finding& finding) {
            entries.begin();
 }
 
+/// For a root whose cause lists the other's.
 bool explains(const Finding& root, const Finding& other) {
-    const auto cause = find_cause(root.id);
     const bool same_subject =
         root.subject.gpu.empty() || other.subject.gpu.empty() || root.subject.gpu == other.subject.gpu;
     // One of a log's several possibilities accounts for nothing.
     if (root.origin && root.confidence == Confidence::possible) return false;
-    return cause && !other.stands_alone && root.severity <= other.severity && same_subject &&
-           holds(words((*cause)->explains), other.id);
+    return !other.stands_alone && root.severity <= other.severity && same_subject;
 }
 
 /// Causes stand in the catalogue before those they explain, so one pass in that order finds every root.
 Findings fold(Findings candidates) {
     std::ranges::stable_sort(candidates, {}, position_of);
     Findings roots;
+    // By the id that they list, since a large job's reports bring thousands of findings.
+    std::map<std::string_view, std::vector<std::size_t>> listing;
     for (auto& candidate : candidates) {
         // The last root that fits is the nearest to the symptom.
-        const auto root = std::find_if(roots.rbegin(), roots.rend(),
-                                       [&](const Finding& earlier) { return explains(earlier, candidate); });
-        if (root != roots.rend()) {
-            root->consequences.push_back({candidate.id, candidate.summary});
-            append(root->consequences, std::move(candidate.consequences));
-        } else {
-            roots.push_back(std::move(candidate));
+        const auto listed = listing.find(candidate.id);
+        const auto earlier = listed == listing.end() ? std::span<std::size_t>() : listed->second;
+        const auto root = std::find_if(earlier.rbegin(), earlier.rend(),
+                                       [&](std::size_t at) { return explains(roots[at], candidate); });
+        if (root != earlier.rend()) {
+            roots[*root].consequences.push_back({candidate.id, candidate.summary});
+            append(roots[*root].consequences, std::move(candidate.consequences));
+            continue;
         }
+        if (const auto cause = find_cause(candidate.id)) {
+            for (const auto id : words((*cause)->explains)) listing[id].push_back(roots.size());
+        }
+        roots.push_back(std::move(candidate));
     }
     return roots;
 }

@@ -1,5 +1,7 @@
 #include "logs/log_file.hpp"
 
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -31,12 +33,31 @@ Result<> refuse_if_binary(std::string_view start, const std::string& name) {
     return {};
 }
 
+/// One such as /dev/zero or /dev/kmsg never ends. A terminal does, and /dev/null is merely empty.
+bool is_endless_device(int descriptor) {
+    struct stat status{};
+    return fstat(descriptor, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev != makedev(1, 3) &&
+           isatty(descriptor) == 0;
+}
+
+Result<> refuse_if_too_long(gzFile file, std::uint64_t unpacked, const std::string& name) {
+    constexpr std::uint64_t longest = std::uint64_t{64} << 30U;
+    constexpr std::uint64_t always_unpacked = 256 * mebibyte;
+    constexpr std::uint64_t highest_ratio = 600;  // one line repeated reaches about 500, and one byte 1000
+    if (unpacked > longest) return failure(formatted("{}: longer than the limit of {}", name, human_bytes(longest)));
+    const auto packed = unpacked > always_unpacked ? gzoffset(file) : 0;  // a pipe has none
+    if (packed > 0 && unpacked / static_cast<std::uint64_t>(packed) > highest_ratio)
+        return failure(formatted("{}: it unpacks to more than {} times its size, as no log does", name, highest_ratio));
+    return {};
+}
+
 }  // namespace
 
 Result<LogFile> LogFile::open(const std::string& path) {
     auto opened = path == "-" ? Result<Descriptor>(Descriptor(dup(STDIN_FILENO))) : open_input(path);
     if (!opened) return failure(opened.error());
     const std::string name = path == "-" ? "standard input" : path;
+    if (is_endless_device(opened->get())) return failure(name + ": a device, not a log");
     gzFile file = gzdopen(dup(opened->get()), "rb");
     if (file == nullptr) return system_failure(name, errno);
     return LogFile(file, name);
@@ -54,6 +75,7 @@ Result<bool> LogFile::read_more(std::string& text) {
 
     const bool is_first = bytes_read_ == 0;
     bytes_read_ += text.size() - start;
+    if (auto within = refuse_if_too_long(file_.get(), bytes_read_, name_); !within) return failure(within.error());
     if (is_first && (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")))
         byte_order_mark_ = text.substr(0, 2);
     if (is_first) {
