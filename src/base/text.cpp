@@ -29,6 +29,18 @@ std::size_t harmless_character_length(std::string_view text) {
     return invalid || control ? 0 : length;
 }
 
+/// In printable ASCII, for any POSIX shell. A substitution drops its last newlines, so those stay as they are.
+std::string spelt_for_shell(std::string_view text) {
+    const std::size_t end = text.find_last_not_of('\n') + 1;
+    std::string word = "\"$(printf '";
+    for (std::size_t at = 0; at < end; ++at) {
+        const auto byte = static_cast<unsigned char>(text[at]);
+        const bool is_plain = std::isalnum(byte) != 0 || contains(at == 0 ? "/._:" : "/._:-", text.substr(at, 1));
+        word += is_plain ? std::string(1, text[at]) : formatted("\\{:03o}", static_cast<unsigned>(byte));
+    }
+    return word + "')\"" + (end < text.size() ? formatted("'{}'", text.substr(end)) : "");
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -122,6 +134,7 @@ std::string shell_quoted(std::string_view text) {
         return std::isalnum(static_cast<unsigned char>(c)) != 0 || contains("_-+./:,@%", {&c, 1});
     };
     if (!text.empty() && std::ranges::all_of(text, plain)) return std::string(text);
+    if (printable(text) != text) return spelt_for_shell(text);
     std::string quoted = "'";
     for (const char c : text) quoted += c == '\'' ? std::string("'\\''") : std::string(1, c);
     return quoted + "'";

@@ -68,7 +68,7 @@ Evidence node_evidence(const DeviceNode& node) {
 Evidence variable_evidence(const Machine& machine, std::string_view name) {
     const auto value = machine.variables.find(name);
     return {Source::environment,
-            value ? formatted("{}={}", name, shell_quoted(*value)) : formatted("{} is not set", name)};
+            value ? formatted("{}={}", name, shell_quoted(printable(*value))) : formatted("{} is not set", name)};
 }
 
 std::vector<Evidence> kernel_log_evidence(const Machine& machine, std::initializer_list<std::string_view> phrases) {

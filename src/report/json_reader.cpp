@@ -27,9 +27,17 @@ Strings read_steps(const Json& object, const char* key) {
     return steps;
 }
 
+/// Every format prints an id as it is.
+std::string read_id(const Json& object) {
+    constexpr std::size_t longest = 64;
+    auto id = object.at("id").get<std::string>().substr(0, longest);
+    std::ranges::replace_if(id, [](char c) { return (c < 'a' || c > 'z') && !is_digit(c); }, '-');
+    return id;
+}
+
 Finding read_finding(const Json& object, const std::string& name) {
     const Json subject = object.value("subject", Json::object());
-    Finding finding{.id = printable(object.at("id").get<std::string>()),
+    Finding finding{.id = read_id(object),
                     .severity = read_name(object, "severity", Severity::note),
                     .confidence = read_name(object, "confidence", Confidence::possible),
                     .owner = read_name(object, "owner", Owner::vendor),

@@ -15,6 +15,14 @@ std::string escaped(std::string_view text) {
     return safe;
 }
 
+/// For the start of a line. After a list that it began, indented code would be read as markup.
+std::string paragraph(std::string_view text) {
+    std::string safe(trim(escaped(text)));
+    const std::size_t mark = safe.find_first_not_of("0123456789");
+    if (mark != std::string::npos && contains(mark == 0 ? "-+" : ".)", safe.substr(mark, 1))) safe.insert(mark, "\\");
+    return safe;
+}
+
 std::string table(const std::vector<Row>& rows) {
     std::string text = "| | |\n|---|---|\n";
     for (const auto& row : rows) text += formatted("| {} | {} |\n", escaped(row.label), escaped(row.text));
@@ -25,9 +33,10 @@ std::string steps_text(std::string_view label, const Strings& steps) {
     std::string text;
     for (const auto& step : steps) {
         if (step.starts_with("  ")) {
+            if (text.empty()) text = formatted("\n**{}:**\n", label);
             text += formatted("\n  {}\n", printable(step));  // indented code, which nothing in it can end
         } else {
-            text += formatted("\n{}{}\n", text.empty() ? formatted("**{}:** ", label) : "", escaped(step));
+            text += formatted("\n{}{}\n", text.empty() ? formatted("**{}:** ", label) : "", paragraph(step));
         }
     }
     return text;
@@ -35,7 +44,7 @@ std::string steps_text(std::string_view label, const Strings& steps) {
 
 std::string finding_text(const Finding& finding) {
     std::string text = formatted("\n### {} `{}` ({})\n\n{}\n\n", name_of(finding.severity), finding.id,
-                                 name_of(finding.confidence), escaped(finding.summary));
+                                 name_of(finding.confidence), paragraph(finding.summary));
     for (const auto& item : finding.evidence)
         text += formatted("- {}\n", escaped((item.line != 0 ? item.position() + ": " : "") + item.one_line()));
     for (const auto& consequence : finding.consequences) text += formatted("- so: {}\n", escaped(consequence.summary));

@@ -23,9 +23,10 @@ std::string title_line(const Finding& finding, const Style& style) {
 }
 
 std::string evidence_lines(const std::vector<Evidence>& evidence, const Style& style) {
+    constexpr std::size_t widest = 200;  // one endless label must not pad every line
     std::size_t width = 0;
     for (const auto& item : evidence) {
-        if (const auto tab = item.text.find('\t'); tab != std::string::npos) width = std::max(width, tab);
+        if (const auto tab = item.text.find('\t'); tab <= widest) width = std::max(width, tab);
     }
     std::string text;
     for (const auto& item : evidence) {

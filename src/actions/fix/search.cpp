@@ -51,6 +51,8 @@ private:
 
 Result<State> Search::look(const Variables& variables) const {
     return snapshot_with(variables, *paths_).map([&](Machine machine) {
+        // JSON has replaced any bytes that are not UTF-8, and remedies are made from these values.
+        for (auto& [name, value] : machine.variables.values) value = variables.find(name).value_or(value);
         Findings failures = diagnose_machine(machine, *policy_).findings;
         std::erase_if(failures, [](const Finding& finding) {
             const bool has_failing_probe = finding.id == "gds-abort" || finding.id == "visible-devices-invalid" ||

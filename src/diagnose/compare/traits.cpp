@@ -179,8 +179,8 @@ void add_variables(const Variables& variables, Traits& traits) {
     });
     for (const auto& [name, weight] : weights) {
         const auto value = variables.find(name);
-        traits.push_back(
-            {std::string(name), value ? shell_quoted(*value) : "not set", weight, name.ends_with("_VISIBLE_DEVICES")});
+        traits.push_back({std::string(name), value ? shell_quoted(printable(*value)) : "not set", weight,
+                          name.ends_with("_VISIBLE_DEVICES")});
     }
 }
 

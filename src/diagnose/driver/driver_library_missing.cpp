@@ -45,6 +45,14 @@ Finding unloadable(const Machine& machine, const LibraryLookup& lookup, Severity
     return finding;
 }
 
+std::string yaml_quoted(const std::string& folder) {
+    if (folder.starts_with('/') && shell_quoted(folder) == folder && folder.find_first_of(",:") == std::string::npos)
+        return folder;
+    std::string quoted = "'";
+    for (const char c : folder) quoted.append(c == '\'' ? 2 : 1, c);
+    return quoted + "'";
+}
+
 Finding off_the_path(const Machine& machine, const LibraryFile& file) {
     const std::string folder = parent_folder(file.path);
     Finding finding{.confidence = Confidence::confirmed,
@@ -54,7 +62,7 @@ Finding off_the_path(const Machine& machine, const LibraryFile& file) {
                     .fix = {"put it on the path:", prepend_to_path(folder)}};
     if (machine.place.container == ContainerRuntime::kubernetes) {
         append(finding.fix, {"for good, in the container's spec:",
-                             formatted("  env: [{{name: LD_LIBRARY_PATH, value: {}}}]", folder)});
+                             formatted("  env: [{{name: LD_LIBRARY_PATH, value: {}}}]", yaml_quoted(folder))});
     } else if (machine.place.container == ContainerRuntime::apptainer) {
         finding.fix.emplace_back("and make your scripts add to LD_LIBRARY_PATH instead of replacing it");
     }

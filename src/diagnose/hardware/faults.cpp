@@ -17,7 +17,7 @@ Strings steps_for(const Fault& fault, const Card& card, const Place& place) {
         case Action::reset:
             steps = {formatted("reset: {}stop the processes on {} and run this, or else reboot:", on_the_host(place),
                                card.is_switch ? "every GPU" : "the GPU"),
-                     "  sudo nvidia-smi --gpu-reset" + (card.is_switch ? "" : " -i " + gpu)};
+                     "  sudo nvidia-smi --gpu-reset" + (card.is_switch ? "" : " -i " + shell_quoted(gpu))};
             break;
         case Action::reboot:
             steps = {"reboot: take the node out of service and restart it"};

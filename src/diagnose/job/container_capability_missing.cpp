@@ -31,7 +31,8 @@ Findings rule(const Machine& machine) {
                                  : "this container lacks the compute capability, so it has nvidia-smi but no libcuda",
              .evidence = {variable_evidence(machine, "NVIDIA_DRIVER_CAPABILITIES")},
              .fix = {"set this when the container is created (docker -e, a pod's env, or the image's ENV):",
-                     formatted("  NVIDIA_DRIVER_CAPABILITIES={},{}", granted.empty() ? "utility" : granted, needed)}}};
+                     formatted("  NVIDIA_DRIVER_CAPABILITIES={},{}",
+                               granted.empty() ? "utility" : shell_quoted(granted), needed)}}};
 }
 
 Findings log_rule(const Log& log) {

@@ -30,7 +30,7 @@ std::optional<Strings> nameable_devices(const Machine& machine, std::string_view
 }
 
 std::string describe_fault(const nvidia::VisibleDevices& list, std::size_t count) {
-    const std::string entry = shell_quoted(list.stopped_at);
+    const std::string entry = shell_quoted(printable(list.stopped_at));
     switch (list.stop) {
         case Stop::duplicate:
             return formatted("it names {} twice", entry);
@@ -47,9 +47,9 @@ std::string describe_fault(const nvidia::VisibleDevices& list, std::size_t count
         case Stop::end:
             break;
     }
-    return list.ignored.empty()
-               ? ""
-               : formatted("{} after a number is ignored; only commas separate entries", shell_quoted(list.ignored));
+    return list.ignored.empty() ? ""
+                                : formatted("{} after a number is ignored; only commas separate entries",
+                                            shell_quoted(printable(list.ignored)));
 }
 
 Findings rule(const Machine& machine) {

@@ -26,7 +26,7 @@ Finding prohibited(const NvmlGpu& gpu) {
     return {.confidence = Confidence::confirmed,
             .summary = formatted("GPU {} is in prohibited mode, which lets no program use it", gpu.index),
             .evidence = {{Source::probe, "its compute mode is Prohibited"}},
-            .fix = {"allow programs again:", "  sudo nvidia-smi -c DEFAULT -i " + gpu.uuid},
+            .fix = {"allow programs again:", "  sudo nvidia-smi -c DEFAULT -i " + shell_quoted(gpu.uuid)},
             .subject = {gpu.uuid}};
 }
 

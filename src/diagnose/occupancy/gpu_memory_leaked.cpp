@@ -13,7 +13,7 @@ Findings rule(const Machine& machine) {
         finding.evidence.push_back(
             {Source::file, "the descriptors and mappings of every process on the host were examined, twice"});
         finding.fix = {"stop what watches the GPU (nvidia-persistenced, DCGM), then reset it; if that fails, reboot:",
-                       "  sudo nvidia-smi --gpu-reset -i " + occupancy.gpu->uuid};
+                       "  sudo nvidia-smi --gpu-reset -i " + shell_quoted(occupancy.gpu->uuid)};
         finding.workaround = ways_round(machine, occupancy, finding.summary);
         findings.push_back(std::move(finding));
     }

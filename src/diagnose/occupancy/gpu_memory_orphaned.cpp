@@ -23,9 +23,10 @@ Finding held(const Machine& machine, const Occupancy& occupancy) {
     const bool all_own =
         std::ranges::all_of(orphans, [&](const Holder* orphan) { return orphan->process->uid == machine.visit.uid; });
     finding.owner = all_own ? Owner::user : Owner::admin;
-    finding.fix = {"see what would be ended, then add --yes:",
-                   formatted("  {}cuwhy reap --gpu {}",
-                             std::string_view(all_own || machine.visit.as_root ? "" : "sudo "), occupancy.gpu->uuid)};
+    finding.fix = {
+        "see what would be ended, then add --yes:",
+        formatted("  {}cuwhy reap --gpu {}", std::string_view(all_own || machine.visit.as_root ? "" : "sudo "),
+                  shell_quoted(occupancy.gpu->uuid))};
     if (!all_own) finding.workaround = ways_round(machine, occupancy, finding.summary);
     return finding;
 }

@@ -101,7 +101,7 @@ Strings ways_round(const Machine& machine, const Occupancy& occupancy, const std
     if (const auto others = other_usable_gpus(machine, gpu); !others.empty()) {
         append(steps,
                {others.size() == 1 ? "use your other GPU, which is free:" : "use your other GPUs, which are free:",
-                "  export CUDA_VISIBLE_DEVICES=" + join(others, ",")});
+                "  export CUDA_VISIBLE_DEVICES=" + shell_quoted(join(others, ","))});
     }
     if (!machine.visit.as_root || machine.place.in_container()) {
         const std::string job = machine.place.in_slurm_job() ? formatted(" (job {})", machine.place.slurm_job) : "";

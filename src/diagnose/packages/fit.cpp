@@ -107,7 +107,7 @@ Strings install_fitting_build(const Machine& machine, const PythonEnvironment& e
         return {heading, formatted("  conda install -p {} {} 'cuda-version={}'", shell_quoted(environment.prefix),
                                    shell_quoted(name), major)};
     if (name == "cupy") return replace_with(formatted("cupy-cuda{}x", major));
-    if (framework == "RAPIDS") return replace_with(formatted("{}-cu{}", name, major));
+    if (framework == "RAPIDS") return replace_with(shell_quoted(formatted("{}-cu{}", name, major)));
     if (major >= 12 && framework == "TensorFlow" && (package.cpu_only || nvidia::cuda_major(package.cuda) < 12))
         return replace_with("'tensorflow[and-cuda]'");
     // Its releases 1.19 to 1.23 are for CUDA 12, and the newest for 13.

@@ -38,7 +38,7 @@ Strings fix_for(const ProgramTarget& target, const std::vector<const LinkProblem
     const Package* package = target.python ? find_package(*target.python, first.package) : nullptr;
     if (package != nullptr && framework_of(package->name) == "TensorFlow")
         return {"install the CUDA libraries that go with it:",
-                pip_line(*target.python, formatted("install 'tensorflow[and-cuda]=={}'", package->version))};
+                pip_line(*target.python, "install " + shell_quoted("tensorflow[and-cuda]==" + package->version))};
     Strings wheels;
     for (const auto* problem : problems) {
         std::string wheel = wheel_for(problem->name, package);
