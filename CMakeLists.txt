@@ -23,6 +23,8 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conver
 # GCC 12 raises these falsely inside std::string and std::optional.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 
+find_package(Threads REQUIRED)
+
 add_subdirectory(src)
 include(cmake/install.cmake)
 if(CUWHY_TESTS OR CUWHY_SIMULATOR)

@@ -1,7 +1,6 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
-find_package(Threads REQUIRED)
 find_package(tl-expected REQUIRED)
 find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 # Static, so that the program can be copied to a machine that has neither.

@@ -1,15 +1,16 @@
 #include "actions/slurm.hpp"
 
-#include <cerrno>
-#include <cstdio>
+#include <unistd.h>
 
-#include "base/child.hpp"
+#include <cerrno>
+
 #include "base/environment.hpp"
 #include "base/file_tree.hpp"
 #include "base/format.hpp"
+#include "base/helper_program.hpp"
+#include "base/paths.hpp"
 #include "base/process_status.hpp"
 #include "base/ranges.hpp"
-#include "base/spawn.hpp"
 
 namespace cuwhy {
 namespace {
@@ -33,18 +34,9 @@ Result<std::string> Slurm::ask(const std::string& program, Strings arguments) co
     Strings environment;
     if (const auto configuration = own_variables().find("SLURM_CONF"))
         environment.push_back("SLURM_CONF=" + *configuration);
-    const auto child = Child::start([&](int /*messages*/) {
-        execve(arguments.front().c_str(), c_strings(arguments).data(), c_strings(environment).data());
-        std::perror("cannot start it");
-        _exit(127);
-    });
-    if (!child) return failure(child.error());
-    Child* const running = child->get();
-    Child::wait({&running, 1}, after_seconds(policy_.command_timeout_seconds), [] { return false; });
-    if (running->running())
-        return failure(formatted("{} gave no answer in {} s", program, policy_.command_timeout_seconds));
-    if (running->wait_status() != 0) return failure(formatted("{} failed: {}", program, trim(running->output())));
-    return running->output();
+    return answer_of({.arguments = std::move(arguments),
+                      .environment = std::move(environment),
+                      .timeout_seconds = policy_.command_timeout_seconds});
 }
 
 JobStatus Slurm::job(const std::string& id) const {

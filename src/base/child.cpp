@@ -15,7 +15,6 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/format.hpp"
 #include "base/start_up.hpp"
 
 namespace cuwhy {
@@ -177,28 +176,6 @@ void Child::wait(std::span<Child* const> children, Deadline deadline, const std:
         if (pipes.empty() || left_ms <= 0 || done()) return;
         poll(pipes.data(), pipes.size(), static_cast<int>(std::min<std::int64_t>(pause_ms, left_ms)));
     }
-}
-
-std::string signal_name(int signal) {
-    constexpr auto names = std::to_array<std::pair<int, std::string_view>>({
-        {SIGHUP, "SIGHUP"},
-        {SIGINT, "SIGINT"},
-        {SIGQUIT, "SIGQUIT"},
-        {SIGILL, "SIGILL"},
-        {SIGTRAP, "SIGTRAP"},
-        {SIGABRT, "SIGABRT"},
-        {SIGBUS, "SIGBUS"},
-        {SIGFPE, "SIGFPE"},
-        {SIGKILL, "SIGKILL"},
-        {SIGSEGV, "SIGSEGV"},
-        {SIGPIPE, "SIGPIPE"},
-        {SIGTERM, "SIGTERM"},
-        {SIGSYS, "SIGSYS"},
-    });
-    for (const auto& [number, name] : names) {
-        if (number == signal) return std::string(name);
-    }
-    return formatted("signal {}", signal);
 }
 
 }  // namespace cuwhy

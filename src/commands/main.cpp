@@ -1,6 +1,9 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <unistd.h>
+
+#include <sstream>
 
 #include "base/files.hpp"
 #include "base/format.hpp"
@@ -106,7 +109,11 @@ int run(Strings arguments) {
         std::ranges::reverse(arguments);
         app.parse(std::move(arguments));
     } catch (const CLI::Success& request) {
-        return app.exit(request);
+        std::ostringstream text;
+        app.exit(request, text);
+        const auto written = write_all(STDOUT_FILENO, text.str(), "standard output");
+        if (!written) complain(written.error().message);
+        return written ? exit_code::no_error : exit_code::bad_usage;
     } catch (const CLI::ParseError& error) {
         return fail(formatted("{}; see `cuwhy {} --help`", std::string_view(error.what()), command->name));
     }
@@ -121,6 +128,9 @@ int main(int argc, char** argv) {
     cuwhy::prepare_process();
     try {
         return cuwhy::run({argv + 1, argv + argc});
+    } catch (const std::bad_alloc&) {
+        std::fputs("cuwhy: out of memory\n", stderr);
+        return cuwhy::exit_code::unanswered;
     } catch (const std::exception& error) {
         std::fprintf(stderr, "cuwhy: internal error, please report it: %s\n", error.what());
         return cuwhy::exit_code::unanswered;

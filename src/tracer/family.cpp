@@ -17,6 +17,11 @@ namespace cuwhy::tracer {
 namespace {
 
 using Words = char* const*;
+#ifdef __WAIT_STATUS
+using StatusPointer = __WAIT_STATUS;  // void* before glibc 2.24
+#else
+using StatusPointer = int*;
+#endif
 constexpr std::string_view preload = "LD_PRELOAD=";
 
 template <typename Function>
@@ -139,13 +144,13 @@ void note_ending(pid_t pid, int status) {
         session()->ending_of(pid) = {pid, status};
 }
 
-pid_t wait_for(pid_t wanted, int* result, int options, rusage* usage) {
+pid_t wait_for(pid_t wanted, void* result, int options, rusage* usage) {
     int status = 0;
     // In an old glibc, a thread can be cancelled in waitpid but not in wait4.
     const pid_t pid =
         usage == nullptr ? libc().wait_for_pid(wanted, &status, options) : libc().wait(wanted, &status, options, usage);
     note_ending(pid, status);
-    if (pid > 0 && result != nullptr) *result = status;
+    if (pid > 0 && result != nullptr) *static_cast<int*>(result) = status;
     return pid;
 }
 
@@ -215,7 +220,7 @@ int posix_spawnp(pid_t* result, const char* name, const posix_spawn_file_actions
     });
 }
 
-pid_t wait(int* status) {
+pid_t wait(StatusPointer status) {
     return wait_for(-1, status, 0, nullptr);
 }
 
@@ -223,11 +228,11 @@ pid_t waitpid(pid_t pid, int* status, int options) {
     return wait_for(pid, status, options, nullptr);
 }
 
-pid_t wait3(int* status, int options, rusage* usage) noexcept {
+pid_t wait3(StatusPointer status, int options, rusage* usage) noexcept {
     return wait_for(-1, status, options, usage);
 }
 
-pid_t wait4(pid_t pid, int* status, int options, rusage* usage) noexcept {
+pid_t wait4(pid_t pid, StatusPointer status, int options, rusage* usage) noexcept {
     return wait_for(pid, status, options, usage);
 }
 

@@ -130,6 +130,7 @@ class TestStreams:
             (">&-", ["--from", COPIES, "--format", "nagios"], 3, "standard output: Bad file descriptor"),
             (">&-", ["explain", COPIES], 2, "standard output: Bad file descriptor"),
             (">/dev/full", ["causes"], 2, "standard output: No space left"),
+            (">/dev/full", ["--help"], 2, "standard output: No space left"),
             ("<&-", ["explain"], 2, "standard input: Bad file descriptor"),
             ("<&-", ["--from", "-"], 2, "standard input: Bad file descriptor"),
             ("2>&-", ["--from", COPIES], 1, ""),

@@ -1,12 +1,12 @@
 add_executable(holder holder.cpp)
 target_include_directories(holder PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(holder PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(holder PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 # Linked to the simulator by its SONAME, so that it runs on a real driver too.
 add_executable(linked linked.cpp)
 target_link_options(linked PRIVATE LINKER:--enable-new-dtags)
 set_target_properties(linked PROPERTIES BUILD_RPATH $ORIGIN/../plugins)
-target_link_libraries(linked PRIVATE ${CMAKE_DL_LIBS} $<TARGET_FILE:sim_cuda>)
+target_link_libraries(linked PRIVATE ${CMAKE_DL_LIBS} Threads::Threads $<TARGET_FILE:sim_cuda>)
 add_dependencies(linked sim_cuda)
 
 add_library(interposer MODULE interposer.cpp)

@@ -10,7 +10,7 @@ function(add_sim_library name source soname)
     add_library(sim_${name} SHARED ${source})
     set_target_properties(sim_${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "" NO_SONAME ON)
     target_compile_definitions(sim_${name} PRIVATE ${ARGN})
-    target_link_libraries(sim_${name} PRIVATE sim_machine ${CMAKE_DL_LIBS})
+    target_link_libraries(sim_${name} PRIVATE sim_machine ${CMAKE_DL_LIBS} Threads::Threads)
     target_link_options(sim_${name} PRIVATE LINKER:-soname,${soname} LINKER:-Bsymbolic)
 endfunction()
 

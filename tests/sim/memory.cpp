@@ -1,6 +1,7 @@
 // Device memory is one sparse file, mapped whole, so that small overruns go unnoticed and other processes can map it.
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -31,10 +32,16 @@ struct IpcHandle {
     std::array<char, 32> unused;
 };
 
+/// memfd_create, which the release's glibc lacks.
+int memory_file() {
+    constexpr unsigned close_on_exec = 1;
+    return static_cast<int>(syscall(__NR_memfd_create, "gpu", close_on_exec));
+}
+
 struct Memory {
     std::size_t total = static_cast<std::size_t>(number("gpu0.total_mib")) << 20U;
 
-    int file = memfd_create("gpu", MFD_CLOEXEC);
+    int file = memory_file();
     char* start = ftruncate(file, static_cast<off_t>(total)) == 0 ? map(file) : nullptr;
     std::recursive_mutex mutex;
     std::map<char*, Allocation> allocations;

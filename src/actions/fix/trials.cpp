@@ -1,7 +1,7 @@
 #include "actions/fix/trials.hpp"
 
+#include "base/helper_program.hpp"
 #include "base/ranges.hpp"
-#include "base/spawn.hpp"
 #include "collect/probes/bodies.hpp"
 #include "collect/probes/probe_set.hpp"
 #include "collect/probes/trust.hpp"
@@ -13,27 +13,19 @@ namespace {
 constexpr double patience_seconds = 30;
 
 /// As `ldd -r`, but always with the system's loader and never with one that the file names.
-std::optional<std::string> ask_loader(const std::string& file, Variables variables, const Libraries& drivers) {
+Result<std::string> ask_loader(const std::string& file, Variables variables, const Libraries& drivers) {
     const FileTree tree;
     elf::Images images(tree);
     const auto self = images.open("/proc/self/exe");
-    if (!self) return std::nullopt;
-    Strings arguments{std::string((*self)->file.interpreter()), file};
+    if (!self) return failure(self.error());
     const elf::LoaderSearch search(tree, variables);
     LibraryFile library;
     library.path = file;
     for (const char* name : {"LD_TRACE_LOADED_OBJECTS", "LD_BIND_NOW", "LD_WARN"}) variables.values[name] = "1";
-    Strings environment = variables.assignments();
-    const auto child = Child::start(
-        [&](int /*messages*/) {
-            execve(arguments[0].c_str(), c_strings(arguments).data(), c_strings(environment).data());
-        },
-        user_for_loading_with_neighbours(tree, search, drivers, library));
-    if (!child) return std::nullopt;
-    Child* const running = child->get();
-    running->keep_output(16 * mebibyte);
-    Child::wait({&running, 1}, after_seconds(patience_seconds), [] { return false; });
-    return running->wait_status() == 0 ? std::optional(running->output()) : std::nullopt;
+    return answer_of({.arguments = {std::string((*self)->file.interpreter()), file},
+                      .environment = variables.assignments(),
+                      .timeout_seconds = patience_seconds,
+                      .user = user_for_loading_with_neighbours(tree, search, drivers, library)});
 }
 
 bool is_solved(const LinkProblem& problem, std::string_view answer) {

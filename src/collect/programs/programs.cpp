@@ -1,7 +1,7 @@
 #include "collect/programs/programs.hpp"
 
+#include "base/helper_program.hpp"
 #include "base/ranges.hpp"
-#include "base/spawn.hpp"
 #include "collect/library_file.hpp"
 #include "collect/probes/bodies.hpp"
 #include "collect/probes/plan.hpp"
@@ -125,18 +125,15 @@ void probe_own_cufiles(Machine& machine, Deadline deadline) {
 }
 
 Result<Machine> snapshot_with(const Variables& variables, const Strings& arguments) {
-    Strings command{"cuwhy", "snapshot", "--unmasked"};
+    Strings command{"/proc/self/exe", "snapshot", "--unmasked"};
     append(command, arguments);
-    Strings environment = variables.assignments();
-    const auto child = Child::start([&](int /*messages*/) {
-        dup2(STDIN_FILENO, STDERR_FILENO);  // the loader's complaints would spoil the snapshot
-        execve("/proc/self/exe", c_strings(command).data(), c_strings(environment).data());
-    });
-    if (!child) return failure(child.error());
-    Child* const running = child->get();
-    running->keep_output(largest_snapshot);
-    Child::wait({&running, 1}, after_seconds(2 * CollectOptions{}.timeout_seconds), [] { return false; });
-    return read_snapshot(running->output());
+    // The loader's complaints would spoil the snapshot.
+    return answer_of({.arguments = command,
+                      .environment = variables.assignments(),
+                      .timeout_seconds = 2 * CollectOptions{}.timeout_seconds,
+                      .longest_answer = largest_snapshot,
+                      .answer_includes_errors = false})
+        .and_then([](const std::string& text) { return read_snapshot(text); });
 }
 
 }  // namespace cuwhy

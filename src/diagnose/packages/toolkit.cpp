@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "base/format.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/packages/fit.hpp"
