@@ -145,8 +145,9 @@ int Program::wait(double seconds) {
     const bool is_relayed = signal != 0 && signal != SIGCHLD;
     if (is_relayed) {
         const bool has_it = witness_got(signal) && getpgid(pid_) == getpgrp();
-        // A program that signals its parent means ours.
-        if (!has_it) kill(sender.si_code == SI_USER && sender.si_pid == pid_ ? getppid() : pid_, signal);
+        // A program that signals its parent means ours. That is 0 across a PID namespace, and 0 means our whole group.
+        const pid_t target = sender.si_code == SI_USER && sender.si_pid == pid_ ? getppid() : pid_;
+        if (!has_it && target > 0) kill(target, signal);
     }
     if (int status = 0; waitpid(pid_, &status, WNOHANG) == pid_) wait_status_ = status;
     return is_relayed ? signal : 0;

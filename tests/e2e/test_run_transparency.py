@@ -59,6 +59,21 @@ def test_a_signal_arrives_once(simulated, number, send):
         assert (job.stdout.read(), job.wait()) == ("1\n", 0)
 
 
+SIGNAL_PARENT = "kill -USR1 $PPID; sleep 0.5; echo alive"
+
+
+def test_a_signal_to_the_parent_reaches_ours():
+    outcome = run(["sh", "-c", 'trap "echo heard" USR1; "$@"; exit', "sh", CUWHY, "run", "sh", "-c", SIGNAL_PARENT])
+    assert outcome.out == "alive\nheard\n"
+
+
+@pytest.mark.usefixtures("node")
+def test_with_no_parent_in_sight_it_reaches_nobody():
+    as_first_process = ["bwrap", "--dev-bind", "/", "/", "--unshare-pid", "--as-pid-1", "--proc", "/proc"]
+    outcome = run([*as_first_process, CUWHY, "run", "sh", "-c", SIGNAL_PARENT], start_new_session=True)
+    assert (outcome.code, outcome.out) == (0, "alive\n"), outcome
+
+
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_nothing_is_left_behind(simulated, tmp_path, ending):
     (tmp_path / "tmp").mkdir()

@@ -86,7 +86,7 @@ RC_GTEST_PROP(DeviceList, NeverInventsOrRepeatsAGpu, ()) {
     const auto chosen = read_visible_devices(*rc::gen::container<std::string>(letter), selection.uuids).chosen;
     const std::set<std::size_t> distinct(chosen.begin(), chosen.end());
     RC_ASSERT(distinct.size() == chosen.size());
-    RC_ASSERT(distinct.empty() || *distinct.rbegin() < selection.uuids.size());
+    for (const auto at : chosen) RC_ASSERT(at < selection.uuids.size());
 }
 
 RC_GTEST_PROP(HostList, ExpandsToWhatWasCompacted, ()) {
