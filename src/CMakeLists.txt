@@ -53,6 +53,10 @@ endif()
 
 add_executable(cuwhy commands/main.cpp)
 target_link_libraries(cuwhy PRIVATE cuwhy_commands CLI11::CLI11)
+# These mostly put words together, once. Built for speed, they would take the single file past 8 MB.
+foreach(target cuwhy cuwhy_commands cuwhy_report cuwhy_actions cuwhy_diagnose)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
 # cuwhy must start where LD_LIBRARY_PATH is broken, and on machines with an older libstdc++.
 if(NOT CUWHY_SANITIZE)
     target_link_options(cuwhy PRIVATE -static-libstdc++ -static-libgcc)
