@@ -63,7 +63,20 @@ void declare(CLI::App& app, const Option& option) {
         "");
 }
 
+/// CLI11 from 2.5 on reflows a footer as prose, which would break the examples' lines.
+class VerbatimFooter : public CLI::Formatter {
+public:
+    std::string make_footer(const CLI::App* /*app*/) const override { return ""; }
+
+    std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
+        std::string help = CLI::Formatter::make_help(app, std::move(name), mode);
+        if (mode == CLI::AppFormatMode::Sub) return help;
+        return formatted("{}\n\n{}\n", trim(help), app->get_footer());
+    }
+};
+
 void declare(CLI::App& app, const std::vector<Command>& commands) {
+    app.formatter(std::make_shared<VerbatimFooter>());
     app.set_version_flag("--version", "cuwhy " CUWHY_VERSION);
     app.require_subcommand(0, 1);
     Strings statuses;

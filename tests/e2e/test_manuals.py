@@ -27,6 +27,7 @@ def test_the_man_page_has_all_that_help_has():
         options, examples = cuwhy(command, "--help").out.split("Examples:")
         for text in [*re.findall(r"--(?!help)[a-z-]+", options), *examples.strip().splitlines()]:
             assert text.strip() in section, command
+        assert all(line.startswith("  ") for line in examples.splitlines()[1:]), "the examples were reflowed"
 
 
 @pytest.fixture(scope="module", params=["bash", "zsh"])

@@ -52,7 +52,7 @@ Finding not_passed_in(const Machine& machine, bool has_nodes, bool has_libraries
     Strings lacks;
     if (const auto main = main_node(machine.place); !has_nodes)
         lacks.push_back(formatted("no {}", find_node(machine, main) == nullptr ? main : "/dev/nvidia0"));
-    if (!has_libraries) lacks.emplace_back("not the host's libcuda.so.1, whose absence programs report as error 35");
+    if (!has_libraries) lacks.emplace_back("no libcuda.so.1 from the host (programs report that as error 35)");
     finding.evidence.push_back({Source::file, "this container: " + join(lacks, ", ")});
     if (machine.variables.has("NVIDIA_VISIBLE_DEVICES")) {
         finding.evidence.push_back(variable_evidence(machine, "NVIDIA_VISIBLE_DEVICES"));
