@@ -1,5 +1,6 @@
 # The compiler, glibc 2.17 and libraries that scripts/portable-toolchain fetches.
-get_filename_component(toolchain ${CMAKE_CURRENT_LIST_DIR}/../build/toolchain ABSOLUTE)
+get_filename_component(checkout ${CMAKE_CURRENT_LIST_DIR} DIRECTORY)
+set(toolchain ${checkout}/build/toolchain)
 set(CMAKE_CXX_COMPILER ${toolchain}/bin/x86_64-conda-linux-gnu-g++)
 
 # Nothing of this machine's, which would need its newer glibc.
@@ -11,7 +12,7 @@ endforeach()
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
 
 # -fPIC even in programs: the 2.17 loader, run as a command, mishandles a PIE's copy relocations.
-set(CMAKE_CXX_FLAGS_INIT "-fPIC -fstack-protector-strong -ffunction-sections -fdata-sections")
+set(CMAKE_CXX_FLAGS_INIT "-fPIC -fstack-protector-strong -ffunction-sections -fdata-sections -ffile-prefix-map=${checkout}/=")
 foreach(kind EXE MODULE SHARED)
     set(CMAKE_${kind}_LINKER_FLAGS_INIT "-specs=${toolchain}/specs-without-rpath -static-libstdc++ -static-libgcc \
 -Wl,--exclude-libs,ALL,--as-needed,--gc-sections,-z,relro")

@@ -71,7 +71,7 @@ Result<bool> LogFile::read_more(std::string& text) {
     gzerror(file_.get(), &error);
     if (error == Z_ERRNO) return system_failure(name_, errno);
     text.resize(start + static_cast<std::size_t>(std::max(got, 0)));
-    cut_short_ = error != Z_OK;
+    if (error != Z_OK) cut_short_ = true;  // zlib from 1.3.2 on says so only once
 
     const bool is_first = bytes_read_ == 0;
     bytes_read_ += text.size() - start;
@@ -79,6 +79,8 @@ Result<bool> LogFile::read_more(std::string& text) {
     if (is_first && (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")))
         byte_order_mark_ = text.substr(0, 2);
     if (is_first) {
+        // A gzip file with an impossible header is passed through, like any other bytes.
+        if (text.starts_with("\x1f\x8b") && gzdirect(file_.get()) == 1) return failure(name_ + ": damaged gzip data");
         text = as_utf8(text);
         if (got < static_cast<int>(piece_size) && trim(text).empty())
             return failure(name_ + (cut_short_ ? ": damaged gzip data" : ": it is empty"));

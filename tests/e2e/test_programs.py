@@ -9,7 +9,7 @@ import shutil
 import pytest
 from support.binaries import build, fatbin, rpath, runpath
 from support.node import RELEASE
-from support.outcome import BUILD, cuwhy, run
+from support.outcome import BUILD, PROJECT, cuwhy, run
 
 H100 = ["--arch", "sm_90", "--driver", RELEASE]
 ALL_GPUS = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120"]
@@ -71,7 +71,7 @@ class TestGpuCode:
 
     @pytest.mark.parametrize("flags", [[], ["-Xfatbin=-compress-all"], ["-rdc=true"], ["-G"]], ids=str)
     def test_against_cuobjdump(self, tmp_path, flags):
-        search = os.pathsep.join([os.environ["PATH"], *map(str, BUILD.glob("tools/cuda/bin"))])
+        search = os.pathsep.join([os.environ["PATH"], *map(str, PROJECT.glob("build/tools/cuda/bin"))])
         if not shutil.which("nvcc", path=search) or not shutil.which("cuobjdump", path=search):
             pytest.skip("needs nvcc and cuobjdump")
         (tmp_path / "k.cu").write_text("__global__ void k(int* p) { *p = 1; }\nint main() { k<<<1, 1>>>(0); }")

@@ -18,7 +18,6 @@
 #include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
-#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -124,7 +123,7 @@ int main(int argc, char** argv) {
         for (int descriptor = 3; step == "close" && descriptor < 1024; ++descriptor) close(descriptor);
         if (step == "thread") {
             std::thread(remain, linger).detach();
-            pthread_exit(nullptr);
+            syscall(SYS_exit, 0);  // pthread_exit would unwind, and so need the shared libgcc
         }
     }
     remain(linger);
