@@ -22,6 +22,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wsign-conversion $<$<BOOL:${CUWHY_WERROR}>:-Werror>)
 # GCC 12 raises these falsely inside std::string and std::optional.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+# Clang 19 raises this inside GCC 12's std::stable_sort.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 find_package(Threads REQUIRED)
 

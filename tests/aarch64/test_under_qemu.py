@@ -26,6 +26,7 @@ def test_a_log_with_bytes_that_a_signed_char_would_make_negative():
 
 def test_libraries_are_read_as_its_own(node):
     node.in_docker().remove("/sys", "/dev")
+    node.write("/usr/lib/aarch64-linux-gnu/libc.so.6")  # which makes that a default folder
     node.install_copies("/usr/lib/aarch64-linux-gnu")
     assert cuwhy("--json", "--root", node.root).problems == ["driver-duplicate-copies"]
 

@@ -6,7 +6,9 @@ target_link_libraries(holder PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 add_executable(linked linked.cpp)
 target_link_options(linked PRIVATE LINKER:--enable-new-dtags)
 set_target_properties(linked PROPERTIES BUILD_RPATH $ORIGIN/../plugins)
-target_link_libraries(linked PRIVATE ${CMAKE_DL_LIBS} Threads::Threads $<TARGET_FILE:sim_cuda>)
+# Given the path of a file that is not built yet, CMake would write -lcuda, which finds a toolkit's stub or nothing.
+target_link_directories(linked PRIVATE ${PROJECT_BINARY_DIR}/sim)
+target_link_libraries(linked PRIVATE ${CMAKE_DL_LIBS} Threads::Threads -l:cuda.so)
 add_dependencies(linked sim_cuda)
 
 add_library(interposer MODULE interposer.cpp)
