@@ -1,8 +1,5 @@
 #include "commands/settings.hpp"
 
-#define TOML_MAX_NESTED_VALUES 8
-#include <toml++/toml.h>
-
 #include <cerrno>
 
 #include "actions/drain_plan.hpp"
@@ -11,6 +8,7 @@
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
+#include "commands/toml.hpp"
 #include "diagnose/catalogue.hpp"
 
 namespace cuwhy {

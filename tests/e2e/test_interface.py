@@ -148,6 +148,9 @@ class TestSettings:
             ('ignore = ["nogpu"]', "did you mean no-gpu?"),
             ('[severity]\nno-gpu = "fatal"', 'must be "error", "warning" or "note"'),
             ("severity = 1", "must be a table"),
+            ("ignoré = []", "saw 'é'"),
+            ("ignoreの = []", "saw 'の'"),
+            ("ignore\u00a0= []", "saw '\\u00A0'"),
         ],
     )
     def test_mistakes(self, tmp_path, text, words):

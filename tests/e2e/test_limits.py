@@ -7,7 +7,7 @@ import struct
 import pytest
 from support.binaries import Environment, build
 from support.node import RELEASE
-from support.outcome import CUWHY, PROJECT, cuwhy, run
+from support.outcome import CUWHY, PROJECT, SANITIZED, cuwhy, run
 
 HEALTHY = PROJECT / "examples" / "healthy.json"
 H100 = ["--arch", "sm_90", "--driver", RELEASE]
@@ -141,6 +141,7 @@ class TestElf:
         path = library("a.so", b"x" * 1_000_000, [(NEEDED, at) for at in range(4000)])
         refused(cuwhy("check", path, *H100), "more than 1 MiB of library names")
 
+    @pytest.mark.skipif(SANITIZED, reason="takes minutes under the sanitizers")
     def test_searches(self, library):
         folders = b"/none:" * 100_000 + b"\0"
         entries = [(RPATH, 0), *((NEEDED, len(folders) + at) for at in range(200))]

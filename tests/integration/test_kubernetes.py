@@ -35,7 +35,7 @@ class Api:
         return outcome
 
     def get(self, what):
-        return self.run(f"kubectl get {what} -o json").report
+        return json.loads(self.run(f"kubectl get {what} -o json").out)
 
 
 @pytest.fixture(scope="module")

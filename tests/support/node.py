@@ -9,7 +9,7 @@ import sysconfig
 import time
 from dataclasses import asdict, dataclass, field
 
-from support.outcome import BUILD, CUWHY, run
+from support.outcome import BUILD, CUWHY, SANITIZED, run
 
 RELEASE = "580.65.06"
 KERNEL = "6.8.0-50-generic"
@@ -242,7 +242,7 @@ class Node:
             command += ["--ro-bind", library, library]
         command += ["--ro-bind", BUILD / "bin", "/opt/bin", *self.mounts, "--clearenv"]
         sanitizer = {
-            "ASAN_OPTIONS": "verify_asan_link_order=0:handle_segv=0:exitcode=99",
+            "ASAN_OPTIONS": "verify_asan_link_order=0:handle_segv=0:handle_sigbus=0:exitcode=99",
             "UBSAN_OPTIONS": "exitcode=99",
         }
         for name, value in {**sanitizer, **self.env, **(env or {})}.items():
@@ -257,7 +257,8 @@ class Node:
         live = self.cuwhy("--json", *arguments, **options)
         assert live.err == "", live
         collecting = [word for word in arguments if word == "--passive"]
-        if len(collecting) == len(arguments):
+        # Under the sanitizers, the two further runs would add many minutes.
+        if len(collecting) == len(arguments) and not SANITIZED:
             self.path("/sim/state/contexts.log").unlink(missing_ok=True)
             snapshot = self.cuwhy("snapshot", *collecting, **options)
             assert snapshot.report["cuwhy_snapshot"] == 1

@@ -10,6 +10,7 @@ from support.schemas import validated
 PROJECT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CUWHY_BUILD", PROJECT / "build")).resolve()
 CUWHY = BUILD / "bin" / "cuwhy"
+SANITIZED = BUILD.name == "sanitize"
 
 
 # A sanitized build would otherwise refuse to start under LD_PRELOAD.
