@@ -9,7 +9,7 @@ import sysconfig
 import time
 from dataclasses import asdict, dataclass, field
 
-from support.outcome import BUILD, CUWHY, SANITIZED, run
+from support.outcome import BUILD, CUWHY, run
 
 RELEASE = "580.65.06"
 KERNEL = "6.8.0-50-generic"
@@ -257,8 +257,7 @@ class Node:
         live = self.cuwhy("--json", *arguments, **options)
         assert live.err == "", live
         collecting = [word for word in arguments if word == "--passive"]
-        # Under the sanitizers, the two further runs would add many minutes.
-        if len(collecting) == len(arguments) and not SANITIZED:
+        if len(collecting) == len(arguments):
             self.path("/sim/state/contexts.log").unlink(missing_ok=True)
             snapshot = self.cuwhy("snapshot", *collecting, **options)
             assert snapshot.report["cuwhy_snapshot"] == 1
