@@ -69,8 +69,7 @@ public:
     std::string make_footer(const CLI::App* /*app*/) const override { return ""; }
 
     std::string make_help(const CLI::App* app, std::string name, CLI::AppFormatMode mode) const override {
-        std::string help = CLI::Formatter::make_help(app, std::move(name), mode);
-        if (mode == CLI::AppFormatMode::Sub) return help;
+        const std::string help = CLI::Formatter::make_help(app, std::move(name), mode);
         return formatted("{}\n\n{}\n", trim(help), app->get_footer());
     }
 };

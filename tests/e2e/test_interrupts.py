@@ -5,11 +5,10 @@ import select
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 from support.binaries import build
-from support.holders import wait_until
+from support.holders import children, wait_until
 from support.node import SYSTEM_LIBS, libraries_of
 from support.outcome import PROJECT, cuwhy, run
 
@@ -43,10 +42,6 @@ def test_the_folder_of_run_is_private(tmp_path):
     modes = cuwhy("run", "sh", "-c", look, env={"TMPDIR": str(tmp_path)}, umask=0).out.split()
     # Root's program may change its user, who then needs the inner folder's secret name.
     assert modes == (["711", "1733", "666"] if os.geteuid() == 0 else ["700", "700", "600"])
-
-
-def children(pid):
-    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)

@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from support.holders import children
 from support.node import EXCLUSIVE, SYSTEM_LIBS, Gpu
 from support.outcome import run
 
@@ -94,9 +95,6 @@ def test_a_process_that_survives_the_kill_holds_up_neither_cuwhy_nor_its_pipes(n
 
 
 def test_killing_cuwhy_ends_its_probes(node):
-    def children(pid):
-        return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
     node.healthy().fault("cuCtxSynchronize", "hang")
     with subprocess.Popen([*node.sandbox(), "/opt/bin/cuwhy"]) as sandbox:
         while not node.contexts_made():

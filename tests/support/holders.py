@@ -42,6 +42,10 @@ def alive(pid):
         return False
 
 
+def children(pid):
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
