@@ -140,7 +140,13 @@ std::vector<Row> program_details(const Machine& machine) {
     for (const auto& target : machine.programs ? machine.programs->targets : std::vector<ProgramTarget>{}) {
         for (const auto& package : target.python ? target.python->packages : std::vector<Package>{})
             rows.push_back({"package", package.name + " " + package.version});
-        for (const auto& file : target.files) rows.push_back({"loads", placement_evidence(file.taken).one_line()});
+        // Several frameworks can load the same file.
+        Strings files;
+        for (const auto& file : target.files) {
+            std::string line = placement_evidence(file.taken).one_line();
+            if (!holds(files, line)) files.push_back(std::move(line));
+        }
+        for (auto& line : files) rows.push_back({"loads", std::move(line)});
     }
     return rows;
 }
@@ -167,11 +173,14 @@ std::vector<Row> overview(const Machine& machine) {
     return rows;
 }
 
+std::string describe_visit(const Visit& visit) {
+    const std::string user = visit.user.empty() && visit.uid ? formatted("uid {}", *visit.uid) : visit.user;
+    return formatted("{} on {}{}", visit.time, visit.host, user.empty() ? "" : ", as " + user);
+}
+
 std::vector<Row> details(const Machine& machine) {
     if (machine.is_imagined()) return program_details(machine);
-    std::vector<Row> rows{
-        {"checked", formatted("{} on {}, as {}", machine.visit.time, machine.visit.host, machine.visit.user)},
-        {"kernel", machine.place.kernel_release}};
+    std::vector<Row> rows{{"checked", describe_visit(machine.visit)}, {"kernel", machine.place.kernel_release}};
     for (const auto& gpu : machine.kernel.pci.or_empty().gpus) {
         rows.push_back({"pci", formatted("{}: 10de:{:04x}, bound to {}", gpu.address, gpu.device_id,
                                          gpu.driver.empty() ? "nothing" : gpu.driver)});

@@ -105,6 +105,11 @@ def test_progress_shows_when_a_step_is_slow(node):
     assert "waiting for CUDA on device 0 (1 s)" in on_terminal(node, "--timeout", "2")
 
 
+def test_a_user_without_a_name(node):
+    node.healthy().write("/etc/passwd", "root:x:0:0::/root:/bin/sh\n")
+    assert ", as uid 1000\n" in node.cuwhy("-v", USER="").out
+
+
 def test_verbose_shows_what_passed(node):
     text = node.healthy().cuwhy("-v").out
     for words in [

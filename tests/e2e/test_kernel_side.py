@@ -1,9 +1,11 @@
 """No GPU, no module, the wrong module, and device nodes that do not open."""
 
 import errno
+import json
 
 import pytest
 from support.node import KERNEL, Gpu
+from support.outcome import cuwhy
 
 SECURE_BOOT = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
 
@@ -101,6 +103,18 @@ def test_gpu_that_fails_to_start_is_not_blamed_on_a_flavor_that_suits_it(node):
 def test_file_mode_denies(node):
     node.healthy().path("/dev/nvidiactl").chmod(0o000)
     node.check().only("device-permission-denied", saying="mode 0000")
+
+
+@pytest.mark.parametrize(("name", "word"), [("alice", "alice"), ("", '"$(id -un 1000)"')])
+def test_outside_the_nodes_group(node, tmp_path, name, word):
+    node.healthy().path("/dev/nvidiactl").chmod(0o000)
+    facts = node.cuwhy("snapshot", "--unmasked").report
+    facts["visit"]["user"] = name
+    for device in facts["probes"]["devices"]["report"]["nodes"]:
+        device.update(mode=0o660, gid=44)
+    (tmp_path / "facts.json").write_text(json.dumps(facts))
+    outcome = cuwhy("--json", "--unmasked", "--from", tmp_path / "facts.json")
+    outcome.only("device-permission-denied", saying=f"sudo usermod -aG 44 {word}")
 
 
 def test_security_module_denies(node):

@@ -95,6 +95,13 @@ class TestPackages:
         env.install("cupy-cuda11x", "13.3.0", build(env.site / "cupy" / "_core" / "core.cpython-312.so"))
         check(env).only("library-missing", saying="nvidia-cuda-nvrtc-cu11")
 
+    def test_a_file_that_two_frameworks_load_is_listed_once(self, env):
+        env.torch().install("jax-cuda12-pjrt", "0.6.0", build(env.site / "jax_plugins" / "xla_cuda_plugin.so"))
+        env.nvidia("cublas", "12.4.1", "libcublas.so.12")
+        text = cuwhy("check", env.prefix, "-v", "--arch", "sm_90", "--driver", RELEASE).out
+        loads = [line for line in text.splitlines() if line.startswith("  loads")]
+        assert len(loads) == len(set(loads)) > 0, text
+
     def test_jax_with_an_old_nvjitlink(self, env, tmp_path):
         env.torch().install("jax-cuda12-pjrt", "0.6.0", build(env.site / "jax_plugins" / "xla_cuda_plugin.so"))
         shutil.rmtree(env.site / "torch-2.5.1.dist-info")

@@ -12,6 +12,12 @@
 namespace cuwhy {
 namespace {
 
+/// An account in a directory service is not in /etc/passwd.
+std::string user_for_a_shell(const Visit& visit) {
+    if (!visit.user.empty()) return shell_quoted(visit.user);
+    return visit.uid ? formatted(R"sh("$(id -un {})")sh", *visit.uid) : "USER";
+}
+
 Findings rule(const Machine& machine) {
     if (cuda_starts(machine)) return {};
     if (cgroup_bars_all_gpus(machine) && !machine.place.in_container()) {
@@ -56,7 +62,7 @@ Findings rule(const Machine& machine) {
                       node.group)};
     } else {
         finding.fix = {"add the user to the nodes' group, and have them log in again:",
-                       formatted("  sudo usermod -aG {} {}", node.group, shell_quoted(machine.visit.user))};
+                       formatted("  sudo usermod -aG {} {}", node.group, user_for_a_shell(machine.visit))};
     }
     return {finding};
 }
