@@ -148,6 +148,7 @@ def test_several_causes_are_listed_with_the_command_that_tells_them_apart():
     findings = cuwhy("explain", "--json", input="Error occurred in CUDA_CALL: 35").report["findings"]
     assert [found["confidence"] for found in findings] == ["possible"] * 3
     assert findings[0]["fix"][0].endswith("\n  cuwhy")
+    assert findings[0]["fix"][1].startswith("if it is this one: update the driver")
 
 
 @pytest.mark.parametrize("death", ["[rank2]: KeyError: 'labels'\n", "srun: error: node07: task 2: Killed\n"])

@@ -58,6 +58,7 @@ class TestBeforeTheDriver:
         simulated.node.library(f"{SYSTEM_LIBS}/libcufile.so.0", "cufile")
         outcome = simulated(python("CDLL('libcufile.so.0').cuFileDriverOpen()"))
         outcome.only("gds-abort", saying=["SIGABRT inside cuFileDriverOpen", "libcufile.so.0, by <string>:3"])
+        assert outcome.report["findings"][0]["fix"][0].endswith('\n  eval "$(cuwhy fix)"')
 
     def test_an_unrelated_failure_is_not_blamed_on_cuda(self, simulated):
         for program in ["raise KeyError", "CDLL('libcuda.so.1')\nimport driver\ndriver.start()\nimport os\nos.abort()"]:

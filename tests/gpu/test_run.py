@@ -83,15 +83,27 @@ def framework(package, *names):
     return [sys.executable, PROGRAMS / "frameworks.py", *names]
 
 
+NEED_THEIR_CACHE = ["torch graphs", "torch shared_tensor"]
+
+
 class TestFrameworks:
     @MODES
     @pytest.mark.parametrize(
-        "program", ["torch training workers nccl", "torch compiled", "torch graphs", "cupy cupy", "jax jax"]
+        "program",
+        [
+            "torch training workers nccl",
+            "torch streams math_libraries",
+            "torch compiled",
+            "torch graphs",
+            "torch shared_tensor",
+            "cupy cupy",
+            "jax jax",
+        ],
     )
     def test_same_results_and_no_finding(self, traced, program, mode):
         command = framework(*program.split())
         environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        options = [*mode, "--keep-pools"] if mode and "graphs" in program else mode
+        options = [*mode, "--keep-pools"] if mode and program in NEED_THEIR_CACHE else mode
         plain, outcome = traced.plain(command, **environment), traced(command, *options, **environment).quiet()
         assert (plain.code, outcome.out) == (0, plain.out), plain
         assert outcome.report["run"]["launches"] > 0
@@ -101,6 +113,11 @@ class TestFrameworks:
 
     def test_graphs_without_the_cache_point_to_keep_pools(self, traced):
         traced(framework("torch", "graphs"), "--guard").first("stream-capture-violation", saying="--keep-pools")
+
+    def test_sharing_without_the_cache_points_to_keep_pools(self, traced):
+        outcome = traced(framework("torch", "shared_tensor"), "--guard")
+        assert (outcome.code, outcome.problems) == (1, []), outcome
+        assert "add --keep-pools" in outcome.err
 
     def test_triton_overrun_inside_a_tensor(self, traced):
         outcome = traced(framework("triton", "triton_overrun"), "--guard")

@@ -84,6 +84,44 @@ def nccl():
         torch.distributed.destroy_process_group()
 
 
+def streams():
+    import torch
+
+    main, total = torch.cuda.current_stream(), torch.zeros((), device="cuda")
+    for number, side in enumerate([torch.cuda.Stream() for _ in range(4)] * 75):
+        values = torch.full((1 << 20,), float(number % 7), device="cuda")
+        side.wait_stream(main)
+        with torch.cuda.stream(side):
+            mean = (values * 2).mean()
+        values.record_stream(side)
+        del values
+        main.wait_stream(side)
+        mean.record_stream(main)
+        total += mean
+    print(total.item())
+
+
+def math_libraries():
+    import torch
+
+    torch.manual_seed(0)
+    matrix = torch.randn(67, 67, device="cuda", dtype=torch.float64)
+    results = [torch.linalg.svdvals(matrix), matrix.inverse(), torch.fft.rfft2(matrix), matrix.to_sparse() @ matrix]
+    print([round(result.abs().sum().item(), 3) for result in results])
+
+
+def add_one(_rank, tensor):
+    tensor.add_(1).sum().item()
+
+
+def shared_tensor():
+    import torch
+
+    tensor = torch.arange(10.0, device="cuda")
+    torch.multiprocessing.spawn(add_one, (tensor,))
+    print(tensor.sum().item())
+
+
 def cupy():
     import cupy
 

@@ -227,6 +227,12 @@ def pooled(framework):
     print(did_not_wait, again == memory, cuda.read(again, 4), cuda.memory_left() > size, cuda.allocate(size + 1) != 0)
 
 
+def give_up(library):
+    ctypes.CDLL(library)
+    cuda.allocate(4)
+    sys.exit(1)
+
+
 def fail_then(ending):
     cuda.launch(fill, threads=0)
     if ending == "sleep":

@@ -39,6 +39,13 @@ class HealthyPrograms:
         kept = traced(command, "--guard", "--keep-pools").quiet()
         assert (kept.out.split()[0], "not the tensors" in kept.err) == ("False", True)
 
+    def test_a_failure_without_the_cache_points_to_keep_pools(self, traced, tmp_path):
+        framework = shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "libc10_cuda.so")
+        doubts = traced(scenario("give_up", framework), "--guard").unchecked
+        assert "--keep-pools" in doubts["whether it needs PyTorch's memory cache"]
+        assert traced(scenario("give_up", framework), "--guard", "--keep-pools").unchecked == {}
+        assert traced(scenario("give_up", "libc.so.6"), "--guard").unchecked == {}
+
     def test_the_loader_and_other_preloads_work_as_before(self, traced):
         outcome = traced([BUILD / "bin" / "linked"], LD_PRELOAD=str(BUILD / "plugins" / "libinterposer.so")).quiet()
         assert (outcome.out, outcome.report["run"]["processes"]) == ("interposed\nthrough RUNPATH: 1\n", 1)

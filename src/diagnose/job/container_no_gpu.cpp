@@ -91,7 +91,7 @@ constexpr Cause causes::container_no_gpu{
         "An image holds no driver: the runtime mounts the host's, with the device files, when asked. On GKE the device "
         "plugin does that, so a container started by hand on the node gets nothing.",
     .remedy =
-        "Docker: `--gpus all`. Podman: `--device nvidia.com/gpu=all`. Apptainer: `--nv`. Kubernetes: a "
+        "With Docker: `--gpus all`. Podman: `--device nvidia.com/gpu=all`. Apptainer: `--nv`. Kubernetes: a "
         "`nvidia.com/gpu` limit.",
     .quiet_when =
         "Devices and libraries are there, whatever `NVIDIA_VISIBLE_DEVICES` says: CDI sets it to `void` in a working "

@@ -46,7 +46,7 @@ constexpr Cause causes::shm_too_small{
         "Containers get 64 MiB of shared memory by default, and NCCL and data loaders pass their buffers through it. "
         "It is a note until it is full.",
     .remedy =
-        "Docker and Podman: `--shm-size=8g` or `--ipc=host`. Kubernetes: an `emptyDir` with `medium: Memory` at "
+        "With Docker and Podman: `--shm-size=8g` or `--ipc=host`. Kubernetes: an `emptyDir` with `medium: Memory` at "
         "`/dev/shm`.",
     .quiet_when = "It is larger than 64 MiB and has room.",
     .on_machine = rule,

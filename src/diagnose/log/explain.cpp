@@ -6,7 +6,7 @@
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
 #include "diagnose/check.hpp"
-#include "diagnose/log/fixes.hpp"
+#include "diagnose/general_advice.hpp"
 #include "diagnose/log/inferences.hpp"
 #include "diagnose/log/quotes.hpp"
 #include "diagnose/log/ranks.hpp"

@@ -163,7 +163,7 @@ void add_possibilities(const Log& log, const Sighting& sighting, bool machine_ch
                 finding.evidence.push_back(
                     {Source::probe, "this machine does not show it now: the log may be from another place or time"});
             if (!is_settled && !ruled_out)
-                finding.fix = {formatted("to {}, run this where the program failed:",
+                finding.fix = {formatted("to {}, anyone can run this where the program failed:",
                                          std::string_view(list.size() > 1 ? "tell them apart" : "make sure")),
                                "  " + std::string(sighting.symptom->test)};
         }

@@ -25,7 +25,8 @@ struct Wording {
 
 Wording ending_of(const TracedObject& object) {
     const std::string& call = object.ended_by;
-    constexpr std::string_view remake = "remove that call, or make again after it all that the context held";
+    constexpr std::string_view remake =
+        "keep the context while its objects are in use, or create them again afterwards";
     if (call.ends_with("Reset")) return {"reset", "its context was reset", remake};
     if (call.ends_with("Release")) return {"released", "the last hold on its context was released", remake};
     if (call == "cuCtxDestroy" && object.kind != "context") return {"destroyed", "its context was destroyed", remake};

@@ -4,9 +4,9 @@
 
 #include "base/format.hpp"
 #include "base/ranges.hpp"
-#include "diagnose/catalogue.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/check.hpp"
+#include "diagnose/general_advice.hpp"
 #include "diagnose/rank.hpp"
 #include "diagnose/run/incidents.hpp"
 #include "diagnose/run/rules.hpp"
@@ -136,6 +136,16 @@ std::vector<Unchecked> list_gaps(const Trace& trace) {
     return gaps;
 }
 
+/// Some of a framework's features refuse to work without its cache, and make no driver call that would show it.
+std::optional<Unchecked> doubt_about_caches(const Trace& trace, const Diagnosis& diagnosis) {
+    if (!trace.exit || !trace.exit->failed() || diagnosis.verdict == Verdict::error) return std::nullopt;
+    const auto* name =
+        find_first(trace.caches_off, [&](const auto& one) { return trace.totals.frameworks.contains(one); });
+    if (name == nullptr) return std::nullopt;
+    return Unchecked{formatted("whether it needs {}'s memory cache", *name),
+                     "--guard switched that off; if it fails only under --guard, add --keep-pools"};
+}
+
 }  // namespace
 
 std::optional<WantedCheck> check_wanted_for(const Trace& trace) {
@@ -161,10 +171,7 @@ Diagnosis diagnose_run(const Trace& trace, const Machine* machine, const Policy&
     findings = merge_repeats(std::move(findings));
     for (auto& finding : findings) {
         finding.stands_alone = true;  // the order in time has already settled what follows from what
-        if (!finding.fix.empty()) continue;
-        const Cause& cause = **find_cause(finding.id);
-        finding.fix = {std::string(cause.remedy)};
-        finding.owner = cause.usual_owner;
+        if (finding.fix.empty()) add_general_advice(finding);
     }
     Diagnosis diagnosis =
         rank(std::move(findings), policy,
@@ -172,6 +179,7 @@ Diagnosis diagnose_run(const Trace& trace, const Machine* machine, const Policy&
     std::ranges::stable_sort(diagnosis.findings, {},
                              [](const Finding& one) { return std::pair(one.severity, one.time); });
     diagnosis.unchecked = list_gaps(trace);
+    if (auto doubt = doubt_about_caches(trace, diagnosis)) diagnosis.unchecked.push_back(std::move(*doubt));
     return diagnosis;
 }
 

@@ -4,7 +4,7 @@
 
 namespace cuwhy {
 
-/// Gives a finding from a log its owner and its fix. A log says little of where it was written, so these are general.
+/// Gives a finding the owner and the fix that suit any machine, since a log or a trace says little of its own.
 void add_general_advice(Finding& finding);
 
 }  // namespace cuwhy

@@ -1,8 +1,9 @@
-#include "diagnose/log/fixes.hpp"
+#include "diagnose/general_advice.hpp"
 
 #include <array>
 
 #include "base/ranges.hpp"
+#include "base/text.hpp"
 #include "diagnose/catalogue.hpp"
 
 namespace cuwhy {
@@ -43,8 +44,10 @@ constexpr auto fixes = std::to_array<Fix>({
      "sudo systemctl enable --now nvidia-fabricmanager"},
     {"mig-no-instance",
      "create instances with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off:", "sudo nvidia-smi -mig 0"},
-    {"gds-abort", "for cuCIM, remove libcufile from the environment. For KvikIO and cuDF:",
-     "export KVIKIO_COMPAT_MODE=ON LIBCUDF_CUFILE_POLICY=OFF"},
+    {"gds-abort",
+     "KvikIO and cuDF avoid it with KVIKIO_COMPAT_MODE=ON and LIBCUDF_CUFILE_POLICY=OFF, and cuCIM runs without the "
+     "library. To try the ways round it:",
+     R"sh(eval "$(cuwhy fix)")sh"},
     {"container-no-gpu",
      "start the container with its GPU. Podman takes --device nvidia.com/gpu=all, Apptainer --nv, and a pod a limit "
      "for nvidia.com/gpu. With Docker:",
@@ -90,6 +93,12 @@ constexpr auto fixes = std::to_array<Fix>({
      "CUDA_LAUNCH_BLOCKING=1 CUDA_LOG_FILE=stderr COMMAND"},
 });
 
+/// The catalogue has sentences, and a fix is a clause after its label.
+std::string as_clause(std::string_view remedy) {
+    if (remedy.ends_with('.')) remedy.remove_suffix(1);
+    return lowercase(remedy.substr(0, 1)) + std::string(remedy.substr(1));
+}
+
 }  // namespace
 
 void add_general_advice(Finding& finding) {
@@ -98,7 +107,7 @@ void add_general_advice(Finding& finding) {
     finding.owner = (*cause)->usual_owner;
     const Fix* fix = find_first(fixes, [&](const Fix& one) { return one.id == finding.id; });
     const bool follows_a_test = !finding.fix.empty();
-    const std::string advice(fix != nullptr ? fix->advice : (*cause)->remedy);
+    const std::string advice = fix != nullptr ? std::string(fix->advice) : as_clause((*cause)->remedy);
     // The test that tells several causes apart may be this cause's own command.
     if (fix != nullptr && follows_a_test && trim(finding.fix.back()) == fix->command) finding.fix.clear();
     finding.fix.push_back(finding.fix.empty() ? advice : "if it is this one: " + advice);
