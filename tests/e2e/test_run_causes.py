@@ -8,6 +8,8 @@ import sys
 import time
 
 import pytest
+from support.binaries import build
+from support.holders import Holders
 from support.node import SYSTEM_LIBS
 from support.outcome import BUILD, cuwhy
 from support.tracing import PROGRAMS, Traced, scenario
@@ -79,6 +81,32 @@ class TestProbes:
     def test_a_refusal_just_before_the_program_fails_is_mentioned(self, simulated):
         outcome = simulated(python(self.LOOK_UP + "d.make('cuModuleGetFunction', m, b'absent')\nsys.exit(1)"))
         assert outcome.only("cuda-error-unexplained", "warning", saying="absent")["confidence"] == "possible"
+
+    FREE_TOO_LATE = """void work() {
+        long context, memory;
+        cuInit(0);
+        cuCtxCreate_v2(&context, 0, 0);
+        cuMemAlloc_v2(&memory, 4L);
+        cuCtxDestroy_v2(context);
+        cuMemFree_v2(memory);
+    }"""
+
+    @pytest.mark.parametrize(("name", "problems"), [("libcufile.so.0", []), ("libcustom.so", ["stale-handle"])])
+    def test_only_nvidias_libraries_may_free_too_late(self, simulated, tmp_path, name, problems):
+        library = build(tmp_path / name, self.FREE_TOO_LATE, "-std=gnu89", needs=[BUILD / "sim" / "cuda.so"])
+        assert simulated(python(f"CDLL({str(library)!r}).work()\nsys.exit(1)")).problems == problems
+
+
+def test_a_call_with_no_python_frame_is_placed_in_its_extension(simulated):
+    program = "import atexit, driver as d\nd.start()\natexit.register(d.library.cuMemFree_v2, 64)"
+    assert "_ctypes" in simulated(python(program)).evidence("failed")[0]
+
+
+def test_other_holders_are_beside_the_point_when_no_gpu_would_do(simulated):
+    with Holders() as holders:
+        holders.start([BUILD / "bin" / "holder", "context", "allocate"], env=simulated.env)
+        assert simulated(scenario("exhaust")).evidence("held by")
+        assert simulated(scenario("allocate", 1 << 20)).evidence("held by") == []
 
 
 class TestCrashes:

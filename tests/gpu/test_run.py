@@ -77,6 +77,14 @@ class TestRuntime:
         outcome.only("driver-duplicate-copies", saying=[f"{folder}/libcuda.so, by <string>:3", "304"])
 
 
+@MODES
+def test_opening_libcufile_is_no_fault(traced, facts, mode):
+    if not facts["libraries"]["cufile"]["files"]:
+        pytest.skip("no libcufile")
+    program = "import ctypes; print(ctypes.CDLL('libcufile.so.0').cuFileDriverOpen())"
+    assert traced([sys.executable, "-c", program], *mode).quiet().out == "0\n"
+
+
 def framework(package, *names):
     if not importlib.util.find_spec(package):
         pytest.skip(f"needs {package}")

@@ -155,6 +155,11 @@ def freed():
     cuda.call("cuMemcpyHtoD_v2", memory, b"1234", 4)
 
 
+def released():
+    cuda.call("cuDevicePrimaryCtxRelease_v2", 0)
+    cuda.allocate(4)
+
+
 def exhaust():
     size = cuda.memory_left() * 6 // 10
     cuda.allocate(size)
@@ -227,9 +232,9 @@ def pooled(framework):
     print(did_not_wait, again == memory, cuda.read(again, 4), cuda.memory_left() > size, cuda.allocate(size + 1) != 0)
 
 
-def give_up(library):
+def give_up(library, mebibytes=1):
     ctypes.CDLL(library)
-    cuda.allocate(4)
+    cuda.allocate(int(mebibytes) << 20)
     sys.exit(1)
 
 

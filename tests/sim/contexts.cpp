@@ -80,7 +80,8 @@ GpuContext*& current() {
 
 int trouble() {
     if (!has_started()) return 3;
-    return current() == nullptr ? 201 : current()->sticky_error.load();
+    if (current() == nullptr) return 201;
+    return current()->is_released ? 709 : current()->sticky_error.load();
 }
 
 Stream* stream_of(Stream* handle) {
@@ -124,6 +125,7 @@ SIM_EXPORT int cuDevicePrimaryCtxRetain(GpuContext** result, int device) {
         context.legacy_stream = new Stream(&context);
     }
     ++context.holds;
+    context.is_released = false;
     *result = &context;
     return 0;
 }
@@ -134,7 +136,9 @@ SIM_EXPORT int cuDevicePrimaryCtxReset_v2(int device) {
 }
 
 SIM_EXPORT int cuDevicePrimaryCtxRelease_v2(int device) {
-    if (--primary(device).holds == 0) reset(primary(device));
+    GpuContext& context = primary(device);
+    context.is_released = --context.holds == 0;
+    if (context.is_released) reset(context);
     return 0;
 }
 

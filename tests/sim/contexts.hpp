@@ -20,6 +20,7 @@ struct GpuContext {
     int device = 0;
     int gpu = 0;
     int holds = 0;
+    bool is_released = false;
     std::atomic<int> life = 0;  ///< a reset starts the next one, under the same handle
     std::atomic<int> sticky_error = 0;
     Stream* legacy_stream = nullptr;

@@ -41,8 +41,9 @@ class HealthyPrograms:
 
     def test_a_failure_without_the_cache_points_to_keep_pools(self, traced, tmp_path):
         framework = shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "libc10_cuda.so")
-        doubts = traced(scenario("give_up", framework), "--guard").unchecked
-        assert "--keep-pools" in doubts["whether it needs PyTorch's memory cache"]
+        for mebibytes in [1, 1 << 20]:
+            doubts = traced(scenario("give_up", framework, mebibytes), "--guard").unchecked
+            assert "--keep-pools" in doubts["whether it needs PyTorch's memory cache"]
         assert traced(scenario("give_up", framework), "--guard", "--keep-pools").unchecked == {}
         assert traced(scenario("give_up", "libc.so.6"), "--guard").unchecked == {}
 
@@ -124,6 +125,9 @@ class StaleHandles:
     @MODES
     def test_use_after_free(self, traced, mode):
         traced(scenario("freed"), *mode).only("stale-handle", saying="an allocation is used after it was freed")
+
+    def test_a_released_context(self, traced):
+        traced(scenario("released")).only("stale-handle", saying="a context is used after the last hold on it was")
 
     def test_native_frames_of_a_linked_program_in_a_shell(self, traced):
         outcome = traced(["sh", "-c", f"{BUILD}/bin/linked stale; true"])

@@ -17,7 +17,7 @@ namespace {
 bool is_plumbing(const Frame& frame) {
     constexpr auto files = std::to_array<std::string_view>(
         {"libcuda.so", "libcudart", "libcublas", "libcudnn", "libcufft", "libcusolver", "libcusparse", "libcurand",
-         "libc.so", "libc-", "libpthread", "libstdc++", "libffi", "ld-linux"});
+         "libcufile", "libc.so", "libc-", "libpthread", "libstdc++", "libffi", "ld-linux"});
     constexpr auto functions = std::to_array<std::string_view>(
         {"libcudart_static_", "__cuda", "cudart::", "__device_stub__", "__wrapper__device_stub", "_start"});
     const std::string file = file_name(frame.file);

@@ -1,6 +1,7 @@
 #include "diagnose/run/incidents.hpp"
 
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/log/symptoms.hpp"
@@ -39,6 +40,22 @@ bool is_probe(const Incident& incident) {
             (call.name == "cuFuncSetAttribute" || call.name.starts_with("cuOccupancy"))) ||
            (incident.code == cu::invalid_context && call.name == "cuMemGetInfo") || call.name == "cuMemHostRegister" ||
            call.name == "cuMemAddressReserve" || call.name == "cuMemPoolCreate";
+}
+
+/// The file of NVIDIA's that made a call on its own account; empty if the program or the runtime made it.
+std::string_view calling_library(const Stack& stack) {
+    const Frame* caller = find_first(stack, [](const Frame& frame) { return frame.kind >= Frame::Kind::native; });
+    if (caller == nullptr || caller->kind != Frame::Kind::native_library) return {};
+    const std::string name = file_name(caller->file);
+    return name.starts_with("libcu") && !name.starts_with("libcuda") ? std::string_view(caller->file) : "";
+}
+
+/// A library destroys a context of its own and then releases what was in it, as libcufile does when it is opened.
+bool is_librarys_own_cleanup(const Incident& incident) {
+    if (incident.call.kind != CallKind::release || !incident.object || incident.object->ended_by != "cuCtxDestroy")
+        return false;
+    const std::string_view library = calling_library(incident.used);
+    return !library.empty() && library == calling_library(incident.object->ended);
 }
 
 /// For an error that says the same in a trace as in a log.
@@ -127,6 +144,7 @@ bool matters(const Trace& trace, const TracedProcess& process, const Incident& i
         return false;
     // A worker's destructors release what it inherited.
     if (process.forked_after_start && incident.call.kind == CallKind::release) return false;
+    if (is_librarys_own_cleanup(incident)) return false;
     if (incident.call.kernel.starts_with("nccl") && only_asks_about_kernel(incident)) return false;
     // A helper from which the GPUs were hidden on purpose.
     const std::string visible = process.variables.find("CUDA_VISIBLE_DEVICES").value_or("all");

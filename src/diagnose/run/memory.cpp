@@ -1,5 +1,6 @@
 // Whose memory filled the card.
 #include "base/format.hpp"
+#include "base/ranges.hpp"
 #include "diagnose/causes.hpp"
 #include "diagnose/run/rules.hpp"
 #include "diagnose/run/words.hpp"
@@ -62,7 +63,7 @@ std::optional<Finding> out_of_memory(const Case& one) {
                        human_bytes(memory.total), human_bytes(memory.free), human_bytes(memory.own),
                        human_bytes(rest))});
     }
-    finding.evidence.insert(finding.evidence.end(), holders.begin(), holders.end());
+    if (memory.total == 0 || incident.bytes <= memory.total) append(finding.evidence, holders);
     add_call_evidence(finding, incident);
     if (is_others) finding.fix = {"use another GPU, or see who holds this one:", "  cuwhy who"};
     // Searches for a batch size or a workspace run into the limit on purpose, and go on working.

@@ -136,9 +136,12 @@ std::vector<Unchecked> list_gaps(const Trace& trace) {
     return gaps;
 }
 
-/// Some of a framework's features refuse to work without its cache, and make no driver call that would show it.
+/// Without its cache a framework refuses some features, with no driver call that would show it. PyTorch also raises
+/// another exception when memory runs out, which a search for a batch size does not catch.
 std::optional<Unchecked> doubt_about_caches(const Trace& trace, const Diagnosis& diagnosis) {
-    if (!trace.exit || !trace.exit->failed() || diagnosis.verdict == Verdict::error) return std::nullopt;
+    const bool is_explained =
+        diagnosis.verdict == Verdict::error && diagnosis.findings.front().id != causes::oom_own_process.id;
+    if (!trace.exit || !trace.exit->failed() || is_explained) return std::nullopt;
     const auto* name =
         find_first(trace.caches_off, [&](const auto& one) { return trace.totals.frameworks.contains(one); });
     if (name == nullptr) return std::nullopt;

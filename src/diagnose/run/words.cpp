@@ -2,6 +2,7 @@
 
 #include "base/format.hpp"
 #include "base/paths.hpp"
+#include "base/ranges.hpp"
 #include "base/signal_name.hpp"
 #include "nvidia/errors.hpp"
 
@@ -69,8 +70,10 @@ std::string describe_stack(const Stack& stack) {
     add(Frame::Kind::native, has_python ? 1 : 3);
     add(Frame::Kind::python, 5);
     if (frames.empty()) add(Frame::Kind::python_library, 2);
-    if (frames.empty() && !stack.empty()) frames.push_back(describe_frame(stack.back(), true));
-    return join(frames, ", from ");
+    if (!frames.empty() || stack.empty()) return join(frames, ", from ");
+    // An extension's own thread, or its destructor as Python exits.
+    const Frame* extension = find_first(stack, [](const Frame& frame) { return frame.kind == Frame::Kind::native; });
+    return describe_frame(extension != nullptr ? *extension : stack.back(), true);
 }
 
 Evidence place_evidence(std::string_view label, std::string_view call, const Stack& stack) {
