@@ -2,14 +2,26 @@
 
 #include <syslog.h>
 
+#include <array>
+
+#include "base/child.hpp"
+#include "base/format.hpp"
 #include "base/json_text.hpp"
 
 namespace cuwhy {
 
 void log_event(const nlohmann::ordered_json& event, bool is_trouble) {
-    openlog("cuwhy", LOG_PID, LOG_DAEMON);
-    syslog(is_trouble ? LOG_WARNING : LOG_INFO, "%s", dump_json(event, -1).c_str());
-    closelog();
+    constexpr double patience_seconds = 2;
+    const std::string sender = formatted("cuwhy[{}]", getpid());
+    const auto send = [&](int /*messages*/) {
+        openlog(sender.c_str(), 0, LOG_DAEMON);
+        syslog(is_trouble ? LOG_WARNING : LOG_INFO, "%s", dump_json(event, -1).c_str());
+        closelog();
+    };
+    // syslog waits for good on a daemon that has stopped reading.
+    const auto child = Child::start(send);
+    if (!child) return send(-1);
+    Child::wait(std::array{child->get()}, after_seconds(patience_seconds), [] { return false; });
 }
 
 }  // namespace cuwhy

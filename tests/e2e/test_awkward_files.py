@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import select
 import shutil
+import socket
 import subprocess
 import threading
 
@@ -228,6 +230,18 @@ class TestTruncatedWhileMapped:
         program = shutil.copy(BUILD / "bin" / "linked", tmp_path)
         outcome = simulated([program, "stale"], **cutting(program), **ALLOW_PRELOADS)
         assert (outcome.problems, os.path.getsize(program)) == (["stale-handle"], 4096)
+
+
+def test_a_syslog_that_has_stopped_reading(node):
+    def has_room(path):
+        with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM | socket.SOCK_NONBLOCK) as sender:
+            return sender.connect_ex(path) == 0 and select.select([], [sender], [], 0)[1] and sender.send(b"x")
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as daemon:
+        daemon.bind(path := str(node.healthy().path("/dev/log")))
+        while has_room(path):
+            pass
+        assert node.cuwhy("hook", "slurm-epilog", SLURM_JOB_ID="7", SLURM_JOB_GPUS="0").code == 0
 
 
 def test_holders_that_come_and_go(site):
