@@ -45,6 +45,13 @@ def test_nodes_with_different_drivers_share_a_home(node):
     assert os.readlink(node.path(first.split(":")[0]) / "libcuda.so.1") == "/opt/a/libcuda.so.1"
 
 
+def test_a_damaged_folder_in_the_cache_is_not_offered(node):
+    node.healthy().install_copies("/opt/gpu")
+    first = fixed(node, LD_LIBRARY_PATH="/opt/gpu")["LD_LIBRARY_PATH"]
+    (node.path(first.split(":")[0]) / "libcuda.so").unlink()
+    node.check(LD_LIBRARY_PATH=fixed(node, LD_LIBRARY_PATH="/opt/gpu")["LD_LIBRARY_PATH"]).quiet()
+
+
 def test_a_stub_and_an_old_compat_library_behind_it(node):
     path = f"{node.healthy().install_stubs()}:/opt/other:{node.install_compat()}"
     assert fixed(node, LD_LIBRARY_PATH=path)["LD_LIBRARY_PATH"] == "/opt/other"

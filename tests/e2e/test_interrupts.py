@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from support.binaries import build
-from support.holders import children, wait_until
+from support.holders import alive, children, wait_until
 from support.node import SYSTEM_LIBS, libraries_of
 from support.outcome import PROJECT, cuwhy, run
 
@@ -62,20 +62,35 @@ def test_a_probes_own_child_ends_too(node, command, ending):
     assert (has_ended, sandbox.returncode) == (True, 128 + ending)
 
 
-@pytest.mark.parametrize("ending", ENDINGS)
-def test_fix_leaves_no_trial_folder(node, ending):
+@pytest.fixture
+def hanging_trial(node):
+    """A `fix` that has made a folder and waits in its trial."""
     source = """char* getenv(const char*); char* strstr(const char*, const char*);
         __attribute__((constructor)) void hang() {
             if (strstr(getenv("LD_LIBRARY_PATH"), ".cache")) { creat("/sim/state/trial", 0644); pause(); } }"""
     build(node.path("/sim/hang.so"), source)
     node.healthy().install_copies("/opt/gpu")
     env = {"LD_PRELOAD": "/sim/hang.so", "LD_LIBRARY_PATH": "/opt/gpu"}
-    cache = node.path("/home/alice/.cache/cuwhy")
     with subprocess.Popen([*node.sandbox(env=env), "/opt/bin/cuwhy", "fix"]) as sandbox:
         wait_until(node.path("/sim/state/trial").exists)
-        assert [path.stat().st_mode & 0o777 for path in [cache, *cache.iterdir()]] == [0o700, 0o700]
-        os.kill(*children(sandbox.pid), ending)
+        yield children(sandbox.pid)[0]
+
+
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_fix_leaves_no_trial_folder(node, hanging_trial, ending):
+    cache = node.path("/home/alice/.cache/cuwhy")
+    assert [path.stat().st_mode & 0o777 for path in [cache, *cache.iterdir()]] == [0o700, 0o700]
+    os.kill(hanging_trial, ending)
     wait_until(lambda: os.listdir(cache) == [])
+
+
+def test_one_ranks_end_leaves_anothers_fix_alone(node, hanging_trial):
+    path = node.cuwhy("fix", "--json", LD_LIBRARY_PATH="/opt/gpu").report["environment"]["LD_LIBRARY_PATH"]
+    helpers = children(hanging_trial)
+    os.kill(hanging_trial, signal.SIGKILL)
+    wait_until(lambda: not any(map(alive, helpers)))
+    kept = node.path(path.split(":")[0])
+    assert list(kept.parent.iterdir()) == [kept]
 
 
 @pytest.mark.parametrize("inherited", ["--default-signal", "--ignore-signal=CHLD,PIPE,XFSZ,BUS", "--block-signal=PIPE"])

@@ -49,13 +49,16 @@ Result<> fill(const std::string& folder, const FolderPlan& plan) {
 
 }  // namespace
 
+RemedyCache::Draft::Draft(std::string folder, FolderPlan contents)
+    : path(std::move(folder)), plan(std::move(contents)), sweeper([this] { remove_folder(path); }) {}
+
 RemedyCache::RemedyCache(const Variables& variables) : root_(variables.get("XDG_CACHE_HOME")) {
     if (!root_.starts_with('/'))
         root_ = variables.get("HOME").starts_with('/') ? join_path(variables.get("HOME"), ".cache") : "";
 }
 
 RemedyCache::~RemedyCache() {
-    for (const auto& [folder, sweeper] : made_) remove_folder(folder);
+    for (const auto& [folder, draft] : drafts_) remove_folder(draft.path);
 }
 
 Result<std::string> RemedyCache::provide(const FolderPlan& plan) {
@@ -69,21 +72,18 @@ Result<std::string> RemedyCache::provide(const FolderPlan& plan) {
         for (const auto& [name, value] : *entries) contents += formatted("{}\n{}\n", name, value);
     }
     std::string folder = formatted("{}/{:016x}", ours, stable_hash(contents));
+    if (const auto known = drafts_.find(folder); known != drafts_.end()) return known->second.path;
     if (has_contents(folder, plan)) return folder;
 
-    // Many ranks may do this at once, so the folder appears whole or not at all.
     std::string draft = folder + ".XXXXXX";
     const HeldSignals held;
     if (mkdtemp(draft.data()) == nullptr) return system_failure(ours, errno);
-    const auto filled = fill(draft, plan);
-    if (filled && !has_contents(folder, plan)) remove_folder(folder);
-    if (filled && rename(draft.c_str(), folder.c_str()) == 0) {
-        made_.try_emplace(folder, [&] { remove_folder(folder); });
-        return folder;
+    if (const auto filled = fill(draft, plan); !filled) {
+        remove_folder(draft);
+        return failure(filled.error());
     }
-    remove_folder(draft);
-    if (!filled) return failure(filled.error());
-    return has_contents(folder, plan) ? Result<std::string>(folder) : failure(folder + " holds something else");
+    drafts_.try_emplace(folder, draft, plan);
+    return draft;
 }
 
 Result<Variables> RemedyCache::apply(const Remedy& remedy, Variables variables) {
@@ -103,9 +103,20 @@ Result<Variables> RemedyCache::apply(const Remedy& remedy, Variables variables) 
     return variables;
 }
 
-void RemedyCache::keep(const Variables& variables) {
-    const std::string all = join(variables.assignments(), "\n");
-    std::erase_if(made_, [&](const auto& made) { return contains(all, made.first); });
+Variables RemedyCache::keep(Variables variables) {
+    std::erase_if(drafts_, [&](const auto& entry) {
+        const auto& [folder, draft] = entry;
+        if (!contains(join(variables.assignments(), "\n"), draft.path)) return false;
+        // Where the shared name holds something else, the draft stays under its own.
+        if (rename(draft.path.c_str(), folder.c_str()) != 0 && !has_contents(folder, draft.plan)) return true;
+        remove_folder(draft.path);
+        for (auto& [name, value] : variables.values) {
+            for (auto at = value.find(draft.path); at != std::string::npos; at = value.find(draft.path))
+                value.replace(at, draft.path.size(), folder);
+        }
+        return true;
+    });
+    return variables;
 }
 
 }  // namespace cuwhy

@@ -127,8 +127,7 @@ Result<FixResult> search_for_fix(const Variables& variables, const Strings& path
         tried.push_back(next->summary);
         if (auto solved = search.solve(*state, *next, 1)) *state = std::move(*solved);
     }
-    cache.keep(state->variables);
-    return FixResult{std::move(state->machine), std::move(state->variables), std::move(search.attempts),
+    return FixResult{std::move(state->machine), cache.keep(std::move(state->variables)), std::move(search.attempts),
                      std::move(state->failures)};
 }
 
