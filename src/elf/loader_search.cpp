@@ -48,6 +48,7 @@ std::string LoaderSearch::expand(std::string_view path, const std::string& origi
     const std::string_view platform = native.triplet.substr(0, native.triplet.find('-'));
     const std::string_view lib = std::string_view(default_folders_.front()).substr(1);
     std::string text(path.empty() ? "." : path);
+    if (!contains(text, "$")) return text;
     for (const auto& [name, value] :
          {std::pair<std::string_view, std::string_view>{"ORIGIN", origin}, {"LIB", lib}, {"PLATFORM", platform}}) {
         for (const auto& token : {formatted("${{{}}}", name), formatted("${}", name)}) {
@@ -66,8 +67,7 @@ std::vector<Candidate> LoaderSearch::search(std::string_view name, const OwnPath
     };
     const auto look_in = [&](const Strings& folders, SearchRoute route) {
         for (const auto& folder : folders) {
-            for (const auto& special : special_folders_in(folder)) consider(join_path(special, name), route);
-            consider(join_path(folder, name), route);
+            for (const auto& place : places_in(folder)) consider(join_path(place, name), route);
         }
     };
     look_in(own.rpath, SearchRoute::rpath);
@@ -89,11 +89,13 @@ std::vector<Candidate> LoaderSearch::search(std::string_view name, const OwnPath
     return found;
 }
 
-const Strings& LoaderSearch::special_folders_in(const std::string& folder) const {
-    const auto [entry, is_new] = special_folders_.try_emplace(folder);
-    for (const auto& special : is_new ? hwcap_folders_ : Strings{}) {
+const Strings& LoaderSearch::places_in(const std::string& folder) const {
+    const auto [entry, is_new] = places_.try_emplace(folder);
+    if (!is_new || !tree_.exists(folder)) return entry->second;
+    for (const auto& special : hwcap_folders_) {
         if (const auto path = join_path(folder, special); tree_.exists(path)) entry->second.push_back(path);
     }
+    entry->second.push_back(folder);
     return entry->second;
 }
 

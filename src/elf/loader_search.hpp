@@ -42,7 +42,8 @@ public:
     [[nodiscard]] std::string expand(std::string_view path, const std::string& origin) const;
 
 private:
-    [[nodiscard]] const Strings& special_folders_in(const std::string& folder) const;
+    /// Those of its hwcaps folders that exist, and then itself if it does.
+    [[nodiscard]] const Strings& places_in(const std::string& folder) const;
 
     FileTree tree_;
     Strings preloads_;
@@ -50,7 +51,7 @@ private:
     std::vector<CacheEntry> cache_;
     Strings default_folders_;
     Strings hwcap_folders_;
-    mutable std::map<std::string, Strings> special_folders_;  ///< those of them that each folder has
+    mutable std::map<std::string, Strings> places_;
 };
 
 }  // namespace cuwhy::elf
