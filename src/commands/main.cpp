@@ -5,6 +5,7 @@
 
 #include <sstream>
 
+#include "base/file_tree.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
@@ -27,14 +28,29 @@ std::string check_exit_code(const std::string& text) {
     return code >= 1 && code <= 255 ? "" : formatted("'{}' is not an exit code from 1 to 255", text);
 }
 
+bool takes_value(const Command& command, std::string_view word) {
+    return std::ranges::any_of(command.options, [&](const Option& option) {
+        return option.takes_value() && holds(split(option.names, ','), word);
+    });
+}
+
+/// `cuwhy --json who` means the command, and not a check of /usr/bin/who. A file of that name here is still checked.
+void put_command_first(const std::vector<Command>& commands, Strings& arguments) {
+    auto word = arguments.begin();
+    for (; word != arguments.end() && *word != "--" && word->starts_with('-'); ++word) {
+        const bool has_value =
+            std::ranges::any_of(commands, [&](const Command& one) { return takes_value(one, *word); });
+        if (has_value && word + 1 != arguments.end()) ++word;
+    }
+    if (word == arguments.end() || std::ranges::find(commands, *word, &Command::name) == commands.end()) return;
+    if (!FileTree().exists(*word)) std::rotate(arguments.begin(), word, word + 1);
+}
+
 /// Moves the program's own words out of `arguments`, so that its options are never taken for ours.
 void set_program_aside(const Command& command, Strings& arguments) {
     auto word = arguments.begin() + 1;
     for (; word != arguments.end() && *word != "--" && (word->starts_with('-') || !command.is_wrapper); ++word) {
-        const auto takes_value = [&](const Option& option) {
-            return option.takes_value() && holds(split(option.names, ','), *word);
-        };
-        if (word + 1 != arguments.end() && std::ranges::any_of(command.options, takes_value)) ++word;
+        if (word + 1 != arguments.end() && takes_value(command, *word)) ++word;
     }
     command.program->assign(word != arguments.end() && *word == "--" ? word + 1 : word, arguments.end());
     arguments.erase(word, arguments.end());
@@ -97,6 +113,7 @@ void declare(CLI::App& app, const std::vector<Command>& commands) {
 
 int run(Strings arguments) {
     const std::vector<Command> commands = all_commands();
+    if (!arguments.empty() && arguments.front() != "--version") put_command_first(commands, arguments);
     const std::string first = arguments.empty() ? "" : arguments.front();
     const Command* command = find_first(commands, [&](const Command& known) { return known.name == first; });
     if (command == nullptr) {

@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import pytest
+from support.binaries import build, fatbin
 from support.node import SYSTEM_LIBS, Gpu
 from support.outcome import PROJECT, cuwhy
 
@@ -38,6 +39,25 @@ def test_wrong_usage(arguments, words):
     outcome = cuwhy(*arguments)
     assert (outcome.code, outcome.out) == (2, "")
     assert words in outcome.err
+
+
+@pytest.mark.parametrize(
+    ("options", "command"),
+    [
+        (["--json", "--from", COPIES], ["who"]),
+        (["--format", "json"], ["causes", "no-gpu"]),
+        (["--guard"], ["run", "true"]),
+    ],
+)
+def test_options_may_come_before_the_command(options, command):
+    before, after = cuwhy(*options, *command), cuwhy(command[0], *options, *command[1:])
+    assert (before.code, before.out, before.err) == (after.code, after.out, after.err)
+    assert after.code != 2, after
+
+
+def test_a_file_with_a_commands_name_is_still_checked(tmp_path):
+    build(tmp_path / "run", code=fatbin("sm_100"), program=True)
+    cuwhy("--json", "--arch", "sm_90", "--driver", "580", "run", cwd=tmp_path).only("arch-unsupported")
 
 
 def test_help_and_version():
