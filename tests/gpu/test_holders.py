@@ -43,11 +43,21 @@ def bystanders(holders):
     return {idle: "monitor", monitor: "monitor", job: "active", worker: "worker"}
 
 
+def assert_states(who, expected):
+    """The machine's own monitors come and go, but a probe of ours must never be left among them."""
+    strangers = {
+        holder["pid"]: "monitor"
+        for holder in who.report["gpus"][0]["holders"]
+        if holder["pid"] not in expected and "cuwhy" not in holder["command"]
+    }
+    assert states(who) == {**expected, **strangers}, who
+
+
 def assert_named_and_reaped(orphans, bystanders):
-    who = cuwhy("who", "--json")
-    assert states(who) == {**bystanders, **dict.fromkeys(orphans, "orphan")}, who
+    who, expected = cuwhy("who", "--json"), {**bystanders, **dict.fromkeys(orphans, "orphan")}
+    assert_states(who, expected)
     assert who.report["gpus"][0]["unaccounted_bytes"] > 4 << 30
-    assert states(run([HOLDER, "no-kcmp", "run", CUWHY, "who", "--json"])) == states(who)
+    assert_states(run([HOLDER, "no-kcmp", "run", CUWHY, "who", "--json"]), expected)
     assert cuwhy("--json").problems == ["gpu-memory-orphaned"]
     assert actions(cuwhy("reap", "--json")) == dict.fromkeys(orphans, "end")
     reaped = cuwhy("reap", "--yes", "--json")
@@ -55,7 +65,7 @@ def assert_named_and_reaped(orphans, bystanders):
     assert (reaped.code, gpu["freed"]) == (0, True), reaped
     assert gpu["used_bytes_before"] - gpu["used_bytes_after"] > 4 << 30
     assert not any(map(alive, orphans))
-    assert states(cuwhy("who", "--json").quiet()) == bystanders
+    assert_states(cuwhy("who", "--json").quiet(), bystanders)
 
 
 def test_forked_orphan(holders, bystanders):
@@ -69,7 +79,7 @@ def test_dataloader_workers_of_a_killed_trainer(bystanders):
         pinned = [os.pidfd_open(pid) for pid in workers]
         try:
             expected = {**bystanders, trainer.pid: "active", **dict.fromkeys(workers, "worker")}
-            assert states(cuwhy("who", "--json").quiet()) == expected
+            assert_states(cuwhy("who", "--json").quiet(), expected)
             trainer.kill()
             trainer.wait()
             assert_named_and_reaped(workers, bystanders)
