@@ -29,9 +29,10 @@ def main() -> None:
         rounds=5,
     )
     for way in ["active", "named"]:
+        added = times[way] - times["none"]
         print(
-            f"the {way} environment adds {times[way] - times['none']:.3f} s "
-            f"to a check of {times['none']:.3f} s; target 0.5 s"
+            f"the {way} environment adds {added:.3f} s to a check of {times['none']:.3f} s; "
+            f"target 0.5 s, {'met' if added < 0.5 else 'MISSED'}"
         )
 
 

@@ -54,7 +54,7 @@ bool wants_kernel_log(const Machine& machine) {
 
 }  // namespace
 
-Result<Machine> collect_machine(const CollectOptions& options) {
+Result<Machine> collect_machine(const CollectOptions& options, std::optional<Programs> programs) {
     const Deadline deadline = after_seconds(options.timeout_seconds);
     const Deadline half_time = after_seconds(options.timeout_seconds / 2);
     const auto tree = open_tree(options.root);
@@ -65,6 +65,7 @@ Result<Machine> collect_machine(const CollectOptions& options) {
     const elf::LoaderSearch search(*tree, variables);
 
     Machine machine;
+    machine.programs = std::move(programs);
     machine.visit = collect_visit(*tree, own);
     machine.visit.passive = options.passive || !live;
     machine.variables = allowed_variables(variables);

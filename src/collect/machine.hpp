@@ -14,6 +14,7 @@ struct CollectOptions {
     bool all_holders = false;  ///< scan for holders even while every GPU is idle
 };
 
-Result<Machine> collect_machine(const CollectOptions& options);
+/// The environments among `programs` have their own libcufile probed too.
+Result<Machine> collect_machine(const CollectOptions& options, std::optional<Programs> programs = std::nullopt);
 
 }  // namespace cuwhy

@@ -59,7 +59,6 @@ std::vector<Option> subject_options(SubjectOptions& subject) {
 }
 
 Result<Machine> examine(const SubjectOptions& subject) {
-    const Deadline deadline = after_seconds(subject.collect.timeout_seconds);
     const bool is_imagined = !subject.archs.empty() || !subject.driver.empty();
     const bool is_replay = !subject.snapshot.empty();
     if (is_replay && (!subject.collect.root.empty() || subject.collect.passive || is_imagined))
@@ -75,12 +74,14 @@ Result<Machine> examine(const SubjectOptions& subject) {
         return failure("--arch and --driver need a program or a Python environment to judge");
     auto machine = is_imagined ? imagine_machine(subject)
                    : is_replay ? load_snapshot(subject.snapshot)
-                               : collect_machine(subject.collect);
+                               : collect_machine(subject.collect, local.programs);
     if (!machine) return machine;
     append(machine->probes.skipped, std::move(local.probes.skipped));
     if (!local.programs) return machine;
-    (machine->programs ? *machine->programs : machine->programs.emplace()).targets = std::move(local.programs->targets);
-    if (!is_replay) probe_own_cufiles(*machine, deadline);
+    if (is_imagined || is_replay) {
+        Programs& programs = machine->programs ? *machine->programs : machine->programs.emplace();
+        programs.targets = std::move(local.programs->targets);
+    }
     if ((is_imagined || !subject.paths.empty()) && gpu_archs(*machine).empty())
         machine->probes.skipped.push_back({"GPU code", "no GPU is known to judge it for; name one with --arch"});
     return machine;

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support.binaries import Environment, build, fatbin
-from support.node import RELEASE
+from support.node import RELEASE, SYSTEM_LIBS, Gpu
 from support.outcome import cuwhy
 
 
@@ -164,11 +164,27 @@ class TestPackages:
         check(env).quiet()
 
 
+def with_own_libcufile(node, folder):
+    env = Environment(node.path(folder))
+    node.library(f"{folder}/lib/python3.12/site-packages/nvidia/cufile/lib/libcufile.so.0", "cufile")
+    return env.install("nvidia-cufile-cu12", "1.9.1", env.site / "nvidia/cufile/lib/libcufile.so.0")
+
+
+@pytest.mark.parametrize("mode", [0, 3], ids=["shared", "exclusive"])
+def test_each_libcufile_is_opened(node, mode):
+    node.healthy(Gpu(0, compute_mode=mode)).in_slurm_job("0").library(f"{SYSTEM_LIBS}/libcufile.so.0", "cufile")
+    folders = [f"/opt/venv{number}" for number in range(3)]
+    for folder in folders:
+        with_own_libcufile(node, folder)
+    facts = node.cuwhy("snapshot", "--unmasked", *folders).report
+    probes = [facts["probes"]["cufile"], *(target["python"]["cufile"] for target in facts["programs"]["targets"])]
+    opened = [probe["report"]["library"]["path"] for probe in probes if probe["report"]["status"] == 0]
+    assert [path.partition("/lib/python")[0] for path in opened] == [f"{SYSTEM_LIBS}/libcufile.so.0", *folders]
+
+
 def test_its_own_libcufile(node):
-    node.healthy().fault("cuFileDriverOpen", "abort")
-    env = Environment(node.path("/opt/venv"))
-    node.library("/opt/venv/lib/python3.12/site-packages/nvidia/cufile/lib/libcufile.so.0", "cufile")
-    env.install("nvidia-cufile-cu12", "1.9.1", env.site / "nvidia/cufile/lib/libcufile.so.0")
+    env = with_own_libcufile(node.healthy(), "/opt/venv")
+    node.fault("cuFileDriverOpen", "abort")
     node.cuwhy("check", "--json", "--passive", "/opt/venv").quiet()
     assert not node.path("/sim/state/cufile-opened").exists()
     node.cuwhy("check", "--json", "/opt/venv").only("gds-abort", "warning")

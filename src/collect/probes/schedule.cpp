@@ -107,26 +107,35 @@ std::optional<StartedProbe<BothNamesReport>> ProbeSchedule::start_both_names() {
     });
 }
 
-std::optional<StartedProbe<CufileReport>> ProbeSchedule::start_cufile() {
-    const LibraryFile* library =
-        find_first(machine_->libraries.cufile.files, [](const LibraryFile& file) { return !file.passed_over(); });
-    if (library == nullptr) return std::nullopt;
+std::optional<StartedProbe<CufileReport>> ProbeSchedule::start_cufile(const CufileTrial& trial) {
     std::string why = cufile_refusal(*machine_);
     if (!tree_->is_own_root()) why = "under --root, libcufile would inspect this system and not that one";
     if (!why.empty()) {
-        machine_->probes.skipped.push_back({"GPUDirect Storage", why});
+        machine_->probes.skipped.push_back({trial.environment != nullptr ? trial.path : "GPUDirect Storage", why});
         return std::nullopt;
     }
-    const auto user = user_ ? user_ : user_for_loading(*tree_, *search_, {library});
-    return probes_.start<CufileReport>("libcufile", user,
-                                       [&](auto& reporter) { probe_cufile(reporter, library->path); });
+    return probes_.start<CufileReport>("libcufile", trial.user,
+                                       [&](auto& reporter) { probe_cufile(reporter, trial.path); });
+}
+
+void ProbeSchedule::file_cufile(const CufileTrial& trial, Probed<CufileReport> result) {
+    if (trial.environment == nullptr) {
+        machine_->probes.cufile = std::move(result);
+    } else if (cuda_starts(*machine_)) {
+        if (const std::string& error = result.report.library.error; !error.empty())
+            machine_->probes.skipped.push_back({trial.path, error});
+        trial.environment->cufile = std::move(result);
+    }
 }
 
 void ProbeSchedule::run_cuda(Deadline deadline) {
     if (loadable(machine_->libraries.cuda).empty()) return;
     Probes& results = machine_->probes;
-    const bool take_turns = probes_must_take_turns(*machine_);
-    auto cufile = take_turns ? std::nullopt : start_cufile();  // first, being the slowest
+    // These start first, being the slowest. Each makes a context, so only the machine's and one more do.
+    const auto trials = list_cufile_trials(*machine_, *tree_, *search_, user_);
+    const std::size_t at_once = probes_must_take_turns(*machine_) ? 0 : std::min<std::size_t>(trials.size(), 2);
+    std::vector<std::optional<StartedProbe<CufileReport>>> cufiles;
+    while (cufiles.size() < at_once) cufiles.push_back(start_cufile(trials[cufiles.size()]));
     const auto first = start_cuda(0, "");
     const auto both_names = start_both_names();
 
@@ -138,16 +147,19 @@ void ProbeSchedule::run_cuda(Deadline deadline) {
         const NvmlGpu* gpu = nvml_gpu_of(*machine_, device);
         others.push_back(start_cuda(device.ordinal, gpu != nullptr && !gpu->mig_enabled ? gpu->uuid : ""));
     }
-    if (take_turns && cuda_starts(*machine_)) {
+    while (cufiles.size() < trials.size() && cuda_starts(*machine_)) {
         probes_.wait(deadline);
-        if (Clock::now() < deadline) cufile = start_cufile();
+        if (Clock::now() >= deadline) break;
+        cufiles.push_back(start_cufile(trials[cufiles.size()]));
     }
     probes_.wait(deadline);
 
     results.cuda = first.result();
     for (const auto& other : others) results.other_gpus.push_back(other.result());
     if (both_names) results.both_names = both_names->result();
-    if (cufile) results.cufile = cufile->result();
+    for (std::size_t at = 0; at < cufiles.size(); ++at) {
+        if (const auto& probe = cufiles[at]) file_cufile(trials[at], probe->result());
+    }
 }
 
 }  // namespace cuwhy

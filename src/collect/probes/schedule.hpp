@@ -3,6 +3,7 @@
 #include "base/clock.hpp"
 #include "base/file_tree.hpp"
 #include "collect/probes/bodies.hpp"
+#include "collect/probes/cufile_trials.hpp"
 #include "collect/probes/probe_set.hpp"
 #include "elf/loader_search.hpp"
 #include "facts/machine.hpp"
@@ -33,7 +34,8 @@ private:
     void file_nvml();
     StartedProbe<CudaReport> start_cuda(int ordinal, const std::string& only_uuid);
     std::optional<StartedProbe<BothNamesReport>> start_both_names();
-    std::optional<StartedProbe<CufileReport>> start_cufile();
+    std::optional<StartedProbe<CufileReport>> start_cufile(const CufileTrial& trial);
+    void file_cufile(const CufileTrial& trial, Probed<CufileReport> result);
 
     Machine* machine_;
     const FileTree* tree_;

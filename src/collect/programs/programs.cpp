@@ -2,16 +2,9 @@
 
 #include "base/helper_program.hpp"
 #include "base/ranges.hpp"
-#include "collect/library_file.hpp"
-#include "collect/probes/bodies.hpp"
-#include "collect/probes/plan.hpp"
-#include "collect/probes/probe_set.hpp"
-#include "collect/probes/trust.hpp"
 #include "collect/programs/python_imports.hpp"
 #include "collect/programs/toolkit.hpp"
 #include "facts/codec.hpp"
-#include "facts/packages.hpp"
-#include "facts/queries.hpp"
 
 namespace cuwhy {
 namespace {
@@ -90,38 +83,6 @@ Result<> collect_programs(Machine& machine, const Strings& paths, const std::str
     }
     if (programs.targets.empty()) machine.programs.reset();
     return {};
-}
-
-void probe_own_cufiles(Machine& machine, Deadline deadline) {
-    if (!machine.programs || machine.visit.passive || !machine.visit.root.empty() || !cuda_starts(machine)) return;
-    const FileTree tree;
-    const elf::LoaderSearch search(tree, own_variables());
-    for (auto& target : machine.programs->targets) {
-        if (!target.python || target.python->cufile_path.empty()) continue;
-        // One on LD_LIBRARY_PATH comes before the environment's own, and the machine's probe has opened it.
-        const LibraryFile* first = machine.libraries.cufile.winner();
-        const LibraryFile own = examine_library(tree, target.python->cufile_path, SearchRoute::package);
-        const auto& tried = machine.probes.cufile;
-        const bool is_overridden =
-            first != nullptr && (first->route == SearchRoute::library_path || first->route == SearchRoute::preload);
-        const bool was_tried =
-            tried && examine_library(tree, tried->report.library.path, own.route).identity == own.identity;
-        const bool is_opened = std::ranges::any_of(target.python->packages, opens_cufile, &Package::name);
-        // Nearly every PyTorch brings one that nothing opens, and the probe doubles a check's time.
-        if (is_overridden || was_tried || (!target.was_named && !is_opened)) continue;
-        if (auto why = cufile_refusal(machine); !why.empty()) {
-            machine.probes.skipped.push_back({own.path, std::move(why)});
-            continue;
-        }
-        ProbeSet probes;
-        const auto probe = probes.start<CufileReport>(
-            "libcufile", user_for_loading_with_neighbours(tree, search, machine.libraries, own),
-            [&](auto& reporter) { probe_cufile(reporter, own.path); });
-        probes.wait(deadline);
-        target.python->cufile = probe.result();
-        if (const std::string& error = target.python->cufile->report.library.error; !error.empty())
-            machine.probes.skipped.push_back({own.path, error});
-    }
 }
 
 Result<Machine> snapshot_with(const Variables& variables, const Strings& arguments) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/clock.hpp"
 #include "collect/machine.hpp"
 
 namespace cuwhy {
@@ -8,9 +7,6 @@ namespace cuwhy {
 /// Reads the named programs, libraries and environments, or with none the active Python environment, into
 /// `machine.programs`. Nothing under them is run.
 Result<> collect_programs(Machine& machine, const Strings& paths, const std::string& root);
-
-/// Opens each Python environment's libcufile in a probe, where that is safe.
-void probe_own_cufiles(Machine& machine, Deadline deadline);
 
 /// `cuwhy snapshot` with further arguments, as a process with these variables finds things. The loader reads its own
 /// variables only at the start, so this runs cuwhy anew.
