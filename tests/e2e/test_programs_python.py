@@ -182,6 +182,15 @@ def test_each_libcufile_is_opened(node, mode):
     assert [path.partition("/lib/python")[0] for path in opened] == [f"{SYSTEM_LIBS}/libcufile.so.0", *folders]
 
 
+def test_the_machines_hung_libcufile_is_not_blamed_for_an_untried_one(node):
+    node.healthy(Gpu(0, compute_mode=3)).in_slurm_job("0").library(f"{SYSTEM_LIBS}/libcufile.so.0", "cufile")
+    with_own_libcufile(node, "/opt/venv").install("cucim-cu12", "24.10")
+    node.fault("cuFileDriverOpen", "hang")
+    outcome = node.cuwhy("check", "--json", "--timeout", "3", "/opt/venv")
+    assert (outcome.code, "cucim" in str(outcome.report["findings"])) == (0, False), outcome
+    assert [why for what, why in outcome.unchecked.items() if what.startswith("/opt/venv")] == ["no time was left"]
+
+
 def test_its_own_libcufile(node):
     env = with_own_libcufile(node.healthy(), "/opt/venv")
     node.fault("cuFileDriverOpen", "abort")

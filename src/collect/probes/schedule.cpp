@@ -1,12 +1,24 @@
 #include "collect/probes/schedule.hpp"
 
+#include <algorithm>
+
 #include "base/format.hpp"
-#include "base/ranges.hpp"
 #include "collect/probes/plan.hpp"
 #include "collect/probes/trust.hpp"
 #include "facts/queries.hpp"
 
 namespace cuwhy {
+namespace {
+
+/// With no result at all, an environment would be taken to use the machine's libcufile.
+Probed<CufileReport> out_of_time() {
+    Probed<CufileReport> probed;
+    probed.run.ending = Ending::not_started;
+    probed.run.output = "no time was left";
+    return probed;
+}
+
+}  // namespace
 
 ProbeSchedule::ProbeSchedule(Machine& machine, const FileTree& tree, const elf::LoaderSearch& search, bool live)
     : machine_(&machine), tree_(&tree), search_(&search), live_(live) {
@@ -122,8 +134,9 @@ void ProbeSchedule::file_cufile(const CufileTrial& trial, Probed<CufileReport> r
     if (trial.environment == nullptr) {
         machine_->probes.cufile = std::move(result);
     } else if (cuda_starts(*machine_)) {
-        if (const std::string& error = result.report.library.error; !error.empty())
-            machine_->probes.skipped.push_back({trial.path, error});
+        const std::string& why =
+            result.run.ending == Ending::not_started ? result.run.output : result.report.library.error;
+        if (!why.empty()) machine_->probes.skipped.push_back({trial.path, why});
         trial.environment->cufile = std::move(result);
     }
 }
@@ -157,8 +170,12 @@ void ProbeSchedule::run_cuda(Deadline deadline) {
     results.cuda = first.result();
     for (const auto& other : others) results.other_gpus.push_back(other.result());
     if (both_names) results.both_names = both_names->result();
-    for (std::size_t at = 0; at < cufiles.size(); ++at) {
-        if (const auto& probe = cufiles[at]) file_cufile(trials[at], probe->result());
+    for (std::size_t at = 0; at < trials.size(); ++at) {
+        if (at >= cufiles.size()) {
+            if (cuda_starts(*machine_)) file_cufile(trials[at], out_of_time());
+        } else if (const auto& probe = cufiles[at]) {
+            file_cufile(trials[at], probe->result());
+        }
     }
 }
 
