@@ -45,11 +45,15 @@ def test_nodes_with_different_drivers_share_a_home(node):
     assert os.readlink(node.path(first.split(":")[0]) / "libcuda.so.1") == "/opt/a/libcuda.so.1"
 
 
-def test_a_damaged_folder_in_the_cache_is_not_offered(node):
+def test_a_damaged_folder_in_the_cache_is_mended(node):
     node.healthy().install_copies("/opt/gpu")
     first = fixed(node, LD_LIBRARY_PATH="/opt/gpu")["LD_LIBRARY_PATH"]
-    (node.path(first.split(":")[0]) / "libcuda.so").unlink()
-    node.check(LD_LIBRARY_PATH=fixed(node, LD_LIBRARY_PATH="/opt/gpu")["LD_LIBRARY_PATH"]).quiet()
+    folder = node.path(first.split(":")[0])
+    (folder / "libcuda.so").rename(folder / "stray")
+    (folder / "libcuda.so").symlink_to("/opt/gpu/libcuda.so")
+    assert fixed(node, LD_LIBRARY_PATH="/opt/gpu")["LD_LIBRARY_PATH"] == first
+    assert (cached(node), sorted(os.listdir(folder))) == ([folder.name], ["libcuda.so", "libcuda.so.1"])
+    node.check(LD_LIBRARY_PATH=first).quiet()
 
 
 def test_a_stub_and_an_old_compat_library_behind_it(node):

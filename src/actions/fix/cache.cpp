@@ -39,12 +39,26 @@ bool has_contents(const std::string& folder, const FolderPlan& plan) {
 
 Result<> fill(const std::string& folder, const FolderPlan& plan) {
     for (const auto& [name, target] : plan.links) {
-        if (symlink(target.c_str(), join_path(folder, name).c_str()) != 0) return system_failure(folder, errno);
+        if (symlink(target.c_str(), join_path(folder, name).c_str()) != 0 && errno != EEXIST)
+            return system_failure(folder, errno);
     }
     for (const auto& [name, bytes] : plan.files) {
         if (auto written = replace_file(join_path(folder, name), bytes); !written) return written;
     }
     return {};
+}
+
+/// In place, since another rank's program may be using the entries that are right.
+bool mend(const std::string& folder, const FolderPlan& plan) {
+    if (has_contents(folder, plan)) return true;
+    for (const auto& name : list_folder(folder).value_or(Strings{})) {
+        const std::string path = join_path(folder, name);
+        const auto link = plan.links.find(name);
+        const bool belongs =
+            link != plan.links.end() ? FileTree().link_target(path) == link->second : plan.files.contains(name);
+        if (!belongs) unlink(path.c_str());
+    }
+    return fill(folder, plan) && has_contents(folder, plan);
 }
 
 }  // namespace
@@ -107,8 +121,8 @@ Variables RemedyCache::keep(Variables variables) {
     std::erase_if(drafts_, [&](const auto& entry) {
         const auto& [folder, draft] = entry;
         if (!contains(join(variables.assignments(), "\n"), draft.path)) return false;
-        // Where the shared name holds something else, the draft stays under its own.
-        if (rename(draft.path.c_str(), folder.c_str()) != 0 && !has_contents(folder, draft.plan)) return true;
+        // Where the shared folder is past mending, the draft stays under its own name.
+        if (rename(draft.path.c_str(), folder.c_str()) != 0 && !mend(folder, draft.plan)) return true;
         remove_folder(draft.path);
         for (auto& [name, value] : variables.values) {
             for (auto at = value.find(draft.path); at != std::string::npos; at = value.find(draft.path))
