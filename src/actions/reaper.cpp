@@ -38,33 +38,34 @@ int send_signal(const Process& process, int signal) {
     return result == 0 ? 0 : errno;
 }
 
-void log_signal(const ReapStep& step, int signal, int error) {
+nlohmann::ordered_json signal_event(const ReapStep& step, int signal, int error) {
     const Process& process = step.process;
-    log_event({{"event", "signal"},
-               {"signal", signal_name(signal)},
-               {"pid", process.pid},
-               {"user", process.user},
-               {"program", process.name},
-               {"job", process.job()},
-               {"container", process.cgroup.container},
-               {"gpus", step.gpus},
-               {"reason", step.reason},
-               {"by_uid", getuid()},
-               {"result", error == 0 ? "sent" : system_message(error)}},
-              true);
+    return {{"event", "signal"},
+            {"signal", signal_name(signal)},
+            {"pid", process.pid},
+            {"user", process.user},
+            {"program", process.name},
+            {"job", process.job()},
+            {"container", process.cgroup.container},
+            {"gpus", step.gpus},
+            {"reason", step.reason},
+            {"by_uid", getuid()},
+            {"result", error == 0 ? "sent" : system_message(error)}};
 }
 
 /// Signals `targets`, waits, and returns those that are still there to be signalled again.
 std::vector<const ReapStep*> signal_and_wait(std::vector<const ReapStep*> targets, int signal, double seconds,
                                              std::map<int, Fate>& fates) {
+    std::vector<nlohmann::ordered_json> events;
     std::erase_if(targets, [&](const ReapStep* step) {
         const int error = send_signal(step->process, signal);
-        if (error != ESRCH) log_signal(*step, signal, error);
+        if (error != ESRCH) events.push_back(signal_event(*step, signal, error));
         if (error != 0)
             fates[step->process.pid] = {
                 error == ESRCH, error == ESRCH ? "had already ended" : "cannot be signalled: " + system_message(error)};
         return error != 0;
     });
+    log_events(events, true);
     for (const Deadline deadline = after_seconds(seconds); !targets.empty() && Clock::now() < deadline;) {
         std::this_thread::sleep_for(std::chrono::milliseconds(10));
         std::erase_if(targets, [&](const ReapStep* step) {

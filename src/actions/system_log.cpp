@@ -1,5 +1,6 @@
 #include "actions/system_log.hpp"
 
+#include <nlohmann/json.hpp>
 #include <syslog.h>
 
 #include <array>
@@ -10,18 +11,24 @@
 
 namespace cuwhy {
 
-void log_event(const nlohmann::ordered_json& event, bool is_trouble) {
+void log_events(const std::vector<nlohmann::ordered_json>& events, bool is_trouble) {
     constexpr double patience_seconds = 2;
+    if (events.empty()) return;
     const std::string sender = formatted("cuwhy[{}]", getpid());
     const auto send = [&](int /*messages*/) {
         openlog(sender.c_str(), 0, LOG_DAEMON);
-        syslog(is_trouble ? LOG_WARNING : LOG_INFO, "%s", dump_json(event, -1).c_str());
+        for (const auto& event : events)
+            syslog(is_trouble ? LOG_WARNING : LOG_INFO, "%s", dump_json(event, -1).c_str());
         closelog();
     };
     // syslog waits for good on a daemon that has stopped reading.
     const auto child = Child::start(send);
     if (!child) return send(-1);
     Child::wait(std::array{child->get()}, after_seconds(patience_seconds), [] { return false; });
+}
+
+void log_event(const nlohmann::ordered_json& event, bool is_trouble) {
+    log_events(std::vector<nlohmann::ordered_json>(1, event), is_trouble);
 }
 
 }  // namespace cuwhy
