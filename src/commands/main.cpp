@@ -28,10 +28,25 @@ std::string check_exit_code(const std::string& text) {
     return code >= 1 && code <= 255 ? "" : formatted("'{}' is not an exit code from 1 to 255", text);
 }
 
+/// Whether the next word is this one's value. In a bundle such as `-vo`, the first letter that takes one decides.
 bool takes_value(const Command& command, std::string_view word) {
-    return std::ranges::any_of(command.options, [&](const Option& option) {
-        return option.takes_value() && holds(split(option.names, ','), word);
-    });
+    const auto is_valued = [&](std::string_view name) {
+        return std::ranges::any_of(command.options, [&](const Option& option) {
+            return option.takes_value() && holds(split(option.names, ','), name);
+        });
+    };
+    if (!word.starts_with('-')) return false;
+    if (word.starts_with("--")) return is_valued(word);
+    for (std::size_t at = 1; at < word.size(); ++at) {
+        if (is_valued(std::string{'-', word[at]})) return at + 1 == word.size();
+    }
+    return false;
+}
+
+/// A file or an environment, but not just any folder, such as /run.
+bool can_be_checked(const std::string& path) {
+    const auto status = FileTree().status(path);
+    return status && (!S_ISDIR(status->st_mode) || FileTree().exists(path + "/bin"));
 }
 
 /// `cuwhy --json who` means the command, and not a check of /usr/bin/who. A file of that name here is still checked.
@@ -43,7 +58,7 @@ void put_command_first(const std::vector<Command>& commands, Strings& arguments)
         if (has_value && word + 1 != arguments.end()) ++word;
     }
     if (word == arguments.end() || std::ranges::find(commands, *word, &Command::name) == commands.end()) return;
-    if (!FileTree().exists(*word)) std::rotate(arguments.begin(), word, word + 1);
+    if (!can_be_checked(*word)) std::rotate(arguments.begin(), word, word + 1);
 }
 
 /// Moves the program's own words out of `arguments`, so that its options are never taken for ours.

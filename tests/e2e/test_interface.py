@@ -50,9 +50,14 @@ def test_wrong_usage(arguments, words):
     ],
 )
 def test_options_may_come_before_the_command(options, command):
-    before, after = cuwhy(*options, *command), cuwhy(command[0], *options, *command[1:])
+    before, after = cuwhy(*options, *command, cwd="/"), cuwhy(command[0], *options, *command[1:])
     assert (before.code, before.out, before.err) == (after.code, after.out, after.err)
     assert after.code != 2, after
+
+
+def test_an_options_value_is_no_command(tmp_path):
+    assert cuwhy("--from", COPIES, "-vo", "snapshot", cwd=tmp_path).code == 1
+    assert "driver-duplicate-copies" in (tmp_path / "snapshot").read_text()
 
 
 def test_a_file_with_a_commands_name_is_still_checked(tmp_path):
