@@ -43,21 +43,11 @@ def bystanders(holders):
     return {idle: "monitor", monitor: "monitor", job: "active", worker: "worker"}
 
 
-def assert_states(who, expected):
-    """The machine's own monitors come and go, but a probe of ours must never be left among them."""
-    strangers = {
-        holder["pid"]: "monitor"
-        for holder in who.report["gpus"][0]["holders"]
-        if holder["pid"] not in expected and "cuwhy" not in holder["command"]
-    }
-    assert states(who) == {**expected, **strangers}, who
-
-
 def assert_named_and_reaped(orphans, bystanders):
-    who, expected = cuwhy("who", "--json"), {**bystanders, **dict.fromkeys(orphans, "orphan")}
-    assert_states(who, expected)
+    who = cuwhy("who", "--json")
+    assert states(who) == {**bystanders, **dict.fromkeys(orphans, "orphan")}, who
     assert who.report["gpus"][0]["unaccounted_bytes"] > 4 << 30
-    assert_states(run([HOLDER, "no-kcmp", "run", CUWHY, "who", "--json"]), expected)
+    assert states(run([HOLDER, "no-kcmp", "run", CUWHY, "who", "--json"])) == states(who)
     assert cuwhy("--json").problems == ["gpu-memory-orphaned"]
     assert actions(cuwhy("reap", "--json")) == dict.fromkeys(orphans, "end")
     reaped = cuwhy("reap", "--yes", "--json")
@@ -65,7 +55,8 @@ def assert_named_and_reaped(orphans, bystanders):
     assert (reaped.code, gpu["freed"]) == (0, True), reaped
     assert gpu["used_bytes_before"] - gpu["used_bytes_after"] > 4 << 30
     assert not any(map(alive, orphans))
-    assert_states(cuwhy("who", "--json").quiet(), bystanders)
+    after = cuwhy("who", "--json").quiet()
+    assert states(after) == bystanders, after
 
 
 def test_forked_orphan(holders, bystanders):
@@ -79,7 +70,7 @@ def test_dataloader_workers_of_a_killed_trainer(bystanders):
         pinned = [os.pidfd_open(pid) for pid in workers]
         try:
             expected = {**bystanders, trainer.pid: "active", **dict.fromkeys(workers, "worker")}
-            assert_states(cuwhy("who", "--json").quiet(), expected)
+            assert states(cuwhy("who", "--json").quiet()) == expected
             trainer.kill()
             trainer.wait()
             assert_named_and_reaped(workers, bystanders)
