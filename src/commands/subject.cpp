@@ -70,15 +70,16 @@ Result<Machine> examine(const SubjectOptions& subject) {
     Machine local;
     if (const auto read = collect_programs(local, subject.paths, subject.collect.root); !read)
         return failure(read.error());
-    if (is_imagined && !local.programs)
+    const bool has_programs = local.programs.has_value();
+    if (is_imagined && !has_programs)
         return failure("--arch and --driver need a program or a Python environment to judge");
     auto machine = is_imagined ? imagine_machine(subject)
                    : is_replay ? load_snapshot(subject.snapshot)
-                               : collect_machine(subject.collect, local.programs);
+                               : collect_machine(subject.collect, std::exchange(local.programs, std::nullopt));
     if (!machine) return machine;
     append(machine->probes.skipped, std::move(local.probes.skipped));
-    if (!local.programs) return machine;
-    if (is_imagined || is_replay) {
+    if (!has_programs) return machine;
+    if (local.programs) {
         Programs& programs = machine->programs ? *machine->programs : machine->programs.emplace();
         programs.targets = std::move(local.programs->targets);
     }

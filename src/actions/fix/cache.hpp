@@ -7,7 +7,7 @@
 
 namespace cuwhy {
 
-/// The folders that remedies need, in the user's cache. Each is named after its contents and never changed, so
+/// The folders that remedies need, in the user's cache. Each is named after its contents, so
 /// nodes with different drivers can share a home. Many ranks may search at once, so each tries drafts of its own, and
 /// only one that is kept takes the shared name. The rest are removed at the end, also if a signal brings it.
 class RemedyCache {

@@ -9,11 +9,20 @@
 namespace cuwhy {
 namespace {
 
+constexpr const char* no_time_left = "no time was left";
+
 double to_milliseconds(double seconds) {
     return std::round(seconds * 1000) / 1000;
 }
 
 }  // namespace
+
+ProbeRun run_not_started(std::string why) {
+    ProbeRun run;
+    run.ending = Ending::not_started;
+    run.output = why.empty() ? no_time_left : std::move(why);
+    return run;
+}
 
 ProbeRun describe_run(const Child& child, std::string step) {
     ProbeRun run;
@@ -23,7 +32,7 @@ ProbeRun describe_run(const Child& child, std::string step) {
     const auto status = child.wait_status();
     if (child.last_message().empty()) {
         run.ending = Ending::not_started;
-        if (run.output.empty()) run.output = "no time was left";
+        if (run.output.empty()) run.output = no_time_left;
     } else if (run.step.empty()) {
         run.ending = Ending::finished;
     } else if (!status) {

@@ -13,6 +13,9 @@ namespace cuwhy {
 /// How `child` has fared so far, given the step in its last message.
 ProbeRun describe_run(const Child& child, std::string step);
 
+/// Without a reason, time ran out first.
+ProbeRun run_not_started(std::string why = "");
+
 /// A probe that was started. It is valid as long as its ProbeSet.
 template <typename Report>
 class StartedProbe {
@@ -30,8 +33,7 @@ public:
             probed = read_message<Report>((*child_)->last_message()).value_or(probed);
             probed.run = describe_run(**child_, probed.run.step);
         } else {
-            probed.run.ending = Ending::not_started;
-            probed.run.output = child_.error().message;
+            probed.run = run_not_started(child_.error().message);
         }
         probed.run.gave_up_root = gave_up_root_;
         return probed;

@@ -8,17 +8,6 @@
 #include "facts/queries.hpp"
 
 namespace cuwhy {
-namespace {
-
-/// With no result at all, an environment would be taken to use the machine's libcufile.
-Probed<CufileReport> out_of_time() {
-    Probed<CufileReport> probed;
-    probed.run.ending = Ending::not_started;
-    probed.run.output = "no time was left";
-    return probed;
-}
-
-}  // namespace
 
 ProbeSchedule::ProbeSchedule(Machine& machine, const FileTree& tree, const elf::LoaderSearch& search, bool live)
     : machine_(&machine), tree_(&tree), search_(&search), live_(live) {
@@ -172,7 +161,8 @@ void ProbeSchedule::run_cuda(Deadline deadline) {
     if (both_names) results.both_names = both_names->result();
     for (std::size_t at = 0; at < trials.size(); ++at) {
         if (at >= cufiles.size()) {
-            if (cuda_starts(*machine_)) file_cufile(trials[at], out_of_time());
+            // With no result at all, an environment would be taken to use the machine's libcufile.
+            if (cuda_starts(*machine_)) file_cufile(trials[at], {run_not_started(), {}});
         } else if (const auto& probe = cufiles[at]) {
             file_cufile(trials[at], probe->result());
         }

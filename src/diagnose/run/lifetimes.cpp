@@ -19,24 +19,20 @@ std::string with_article(const std::string& noun) {
 
 struct Wording {
     std::string_view label;
-    std::string_view clause;
+    std::string clause;
     std::string_view fix;
 };
 
 Wording ending_of(const TracedObject& object) {
     const std::string& call = object.ended_by;
-    constexpr std::string_view remake =
-        "keep the context while its objects are in use, or create them again afterwards";
-    constexpr std::string_view retain = "keep the context while it is in use, or retain it again afterwards";
     const bool is_context = object.kind == "context";
-    if (call.ends_with("Reset"))
-        return is_context ? Wording{"reset", "it was reset", retain}
-                          : Wording{"reset", "its context was reset", remake};
-    if (call.ends_with("Release")) {
-        return is_context ? Wording{"released", "the last hold on it was released", retain}
-                          : Wording{"released", "the last hold on its context was released", remake};
-    }
-    if (call == "cuCtxDestroy" && !is_context) return {"destroyed", "its context was destroyed", remake};
+    const std::string context = is_context ? "it" : "its context";
+    const std::string_view keep =
+        is_context ? "keep the context while it is in use, or retain it again afterwards"
+                   : "keep the context while its objects are in use, or create them again afterwards";
+    if (call.ends_with("Reset")) return {"reset", context + " was reset", keep};
+    if (call.ends_with("Release")) return {"released", "the last hold on " + context + " was released", keep};
+    if (call == "cuCtxDestroy" && !is_context) return {"destroyed", "its context was destroyed", keep};
     if (call.ends_with("Unload"))
         return {"unloaded", "its code was unloaded", "keep the module for as long as its kernels"};
     if (call.starts_with("cuMemFree")) return {"freed", "it was freed", "free it once, after its last use"};
