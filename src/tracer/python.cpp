@@ -7,34 +7,18 @@
 #include <cstring>
 #include <vector>
 
+#include "base/python_layout.hpp"
 #include "tracer/loader.hpp"
 
 namespace cuwhy::tracer::python {
 namespace {
 
 using Address = const char*;
-constexpr int absent = -1;
-
-/// Byte offsets in CPython's private structures. Its public functions need the GIL, so there is no other way.
-struct Layout {
-    int first_minor;
-    int last_minor;
-    int thread_frame;
-    int then_frame;  ///< a further step from the thread to its frame
-    int frame_code;
-    int frame_previous;
-    int frame_instruction;
-    int code_file;  ///< the function's name follows it
-};
-
-constexpr auto layouts = std::to_array<Layout>({
-    {8, 10, 24, absent, 32, 24, absent, 104},
-    {11, 11, 56, 8, 32, 48, 56, 112},
-    {12, 12, 56, 0, 0, 8, 56, 112},
-    {13, 14, 72, absent, 0, 8, 56, 112},
-});
-constexpr int object_type = 8;
-constexpr int instructions_in_3_11 = 184;
+using cpython::absent;
+using cpython::instructions_in_3_11;
+using cpython::Layout;
+using cpython::layouts;
+using cpython::object_type;
 
 template <typename Type>
 Type symbol(const char* name) {
