@@ -19,12 +19,9 @@ bool is_snapshot(std::string_view start) {
 }
 
 Result<std::string> read_whole(logs::InputFile& file, std::string text, std::string_view what, std::size_t limit) {
-    for (Result<bool> more = true; *more;) {
-        more = file.read_more(text);
-        if (!more) return failure(more.error());
-        if (text.size() > limit)
-            return failure(formatted("{}: a {} may be at most {}", file.name(), what, human_bytes(limit)));
-    }
+    if (const auto more = file.read_up_to(text, limit + 1); !more) return failure(more.error());
+    if (text.size() > limit)
+        return failure(formatted("{}: a {} may be at most {}", file.name(), what, human_bytes(limit)));
     return text;
 }
 
@@ -64,10 +61,8 @@ private:
 
     Result<> add_log(logs::InputFile& file, std::string text) {
         if (hang::RankReader::wants_text(text)) {
-            for (Result<bool> more = true; *more && text.size() < hang::RankReader::longest_text;) {
-                more = file.read_more(text);
-                if (!more) return failure(more.error());
-            }
+            if (const auto more = file.read_up_to(text, hang::RankReader::longest_text); !more)
+                return failure(more.error());
             ranks_.add_text(text, file.name(), logs_.next_file());
         }
         return logs_.read(file, std::move(text), [&] { show_progress(file); });

@@ -168,8 +168,7 @@ private:
     void read_text(archive* reader, const std::string& name, bool was_named) {
         InputFile file(reader, name, outermost_, unpacked_before_);
         std::string text;
-        Result<bool> more = true;
-        while (more && *more && text.size() < piece_of_input) more = file.read_more(text);
+        const Result<bool> more = file.read_up_to(text, piece_of_input);
         if (!more) return gap(InputGap::Kind::unreadable, more.error().message, was_named);
         if (!*more && trim(text).empty()) {
             if (file.was_cut_short()) return gap(InputGap::Kind::unreadable, damage_of(reader, name), was_named);
@@ -208,6 +207,12 @@ Result<> InputFile::refuse_if_too_long() const {
         return failure(
             formatted("{}: it unpacks to more than {} times its size, as no log does", name_, highest_ratio));
     return {};
+}
+
+Result<bool> InputFile::read_up_to(std::string& text, std::size_t size) {
+    Result<bool> more = true;
+    while (more && *more && text.size() < size) more = read_more(text);
+    return more;
 }
 
 Result<bool> InputFile::read_more(std::string& text) {

@@ -17,8 +17,8 @@ public:
     InputFile(archive* source, std::string name, archive* outermost, std::uint64_t unpacked_before)
         : source_(source), name_(std::move(name)), outermost_(outermost), unpacked_before_(unpacked_before) {}
 
-    /// Appends the next piece, as UTF-8. False at the end.
-    Result<bool> read_more(std::string& text);
+    /// Appends pieces, as UTF-8, until the text has at least that size. False at the end.
+    Result<bool> read_up_to(std::string& text, std::size_t size);
 
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
@@ -26,6 +26,7 @@ public:
     [[nodiscard]] bool was_cut_short() const { return cut_short_; }
 
 private:
+    Result<bool> read_more(std::string& text);
     [[nodiscard]] Result<> refuse_if_too_long() const;
 
     archive* source_;

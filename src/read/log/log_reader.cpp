@@ -15,9 +15,7 @@ constexpr std::size_t most_kinds_of_a_sign = 4000;
 
 /// False at the file's end.
 Result<bool> fill(InputFile& file, std::string& text) {
-    Result<bool> more = true;
-    while (more && *more && text.size() < 2 * mebibyte) more = file.read_more(text);
-    return more;
+    return file.read_up_to(text, 2 * mebibyte);
 }
 
 /// The same for events of different files that say the same, and after which about the same happened.
@@ -48,7 +46,7 @@ Result<> LogReader::read(InputFile& file, std::string text, const std::function<
     Transcript transcript(lines_, log_, index);
     Result<bool> more = true;
     if (may_be_notebook(text)) {
-        while (more && *more && text.size() <= largest_notebook) more = file.read_more(text);
+        more = file.read_up_to(text, largest_notebook + 1);
         if (const auto cells = read_notebook(text)) {
             for (const auto& cell : *cells) {
                 transcript.begin_cell(add_file(formatted("{}, {}", file.name(), cell.name)));
