@@ -1,22 +1,31 @@
-"""`cuwhy run` against the plain program and compute-sanitizer. Each program times its own work, after a warm-up."""
+"""`cuwhy run` against the plain program and other tools: `gpu_run.py [WORD...]` picks workloads and ways by name.
+
+Every way of running a workload is started several times, since processes differ by a few percent. They all wait, and
+then take turns at timing their own work, on the same two cores.
+"""
 
 import os
 import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from timing import CUWHY
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "tests" / "programs"
-ROUNDS = int(os.environ.get("ROUNDS", "5"))
-SANITIZER_ROUNDS = int(os.environ.get("SANITIZER_ROUNDS", "3"))
-# Without its cache, as under --guard, since it cannot see overruns within it. Two steps take it long enough.
-SANITIZER = ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "STEPS=2", "compute-sanitizer"]
-# What people rerun a failed program with.
-ALTERNATIVES = {"blocking": ["env", "CUDA_LAUNCH_BLOCKING=1"], "history": ["env", "RECORD_HISTORY=1"]}
+COPIES = int(os.environ.get("COPIES", "3"))
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
+RUN = [CUWHY, "run", "--error-exitcode", "1"]
+WAYS = {"plain": [], "traced": [*RUN, "--"], "guard": [*RUN, "--guard", "--"], "fence": [*RUN, "--fence", "--"]}
+# Each of these is timed once. compute-sanitizer cannot see overruns within PyTorch's cache.
+OTHER_TOOLS = {
+    "sanitizer": ["env", "PYTORCH_NO_CUDA_MEMORY_CACHING=1", "STEPS=1", "compute-sanitizer"],
+    "blocking": ["env", "CUDA_LAUNCH_BLOCKING=1"],
+    "history": ["env", "RECORD_HISTORY=1"],
+}
 FRAMEWORKS = [sys.executable, str(PROGRAMS / "frameworks.py")]
 
 
@@ -24,73 +33,101 @@ FRAMEWORKS = [sys.executable, str(PROGRAMS / "frameworks.py")]
 class Workload:
     name: str
     command: list[str]
-    traced: float | None
-    guarded: float | None
-    faster_than_sanitizer: float | None
-    has_alternatives: bool = False
+    targets: dict[str, float]
+    other_tools: list[str] = field(default_factory=list)
 
 
-def own_seconds(command: list[str]) -> float:
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode != 0:
-        raise SystemExit(f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}")
-    return next(float(line) for line in done.stdout.splitlines() if line[:1].isdigit())
+class Worker:
+    """Prints `ready` and its pid, and then a time for each line that it reads."""
+
+    def __init__(self, command: list[str]) -> None:
+        self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+    def read(self) -> str:
+        assert self.process.stdout
+        for line in self.process.stdout:
+            if line.startswith("ready") or line[:1].isdigit():
+                return line.split()[-1]
+        raise SystemExit(f"{self.process.args!r} ended early")
+
+    def await_and_pin(self) -> None:
+        for thread in Path(f"/proc/{self.read()}/task").iterdir():
+            os.sched_setaffinity(int(thread.name), sorted(os.sched_getaffinity(0))[-4::2])
+
+    def seconds(self) -> float:
+        print(file=self.process.stdin, flush=True)
+        return float(self.read())
+
+    def close(self) -> None:
+        self.process.communicate()
+        if self.process.returncode != 0:
+            raise SystemExit(f"{self.process.args!r} exited {self.process.returncode}")
 
 
-def judged(ratio: float, target: float, at_most: bool = True) -> str:
-    return f"{ratio:.3f} x (target {target}, {'met' if (ratio <= target) == at_most else 'MISSED'})"
-
-
-def measure(workload: Workload) -> None:
-    cuwhy = [CUWHY, "run", "--error-exitcode", "1"]
-    ways: dict[str, list[str]] = {"plain": []}
-    if workload.guarded:
-        ways["guard"] = [*cuwhy, "--guard", "--"]
-    if workload.traced:
-        ways["traced"] = [*cuwhy, "--"]
-    if workload.faster_than_sanitizer:
-        ways["sanitizer"] = SANITIZER
-    if workload.has_alternatives:
-        ways |= ALTERNATIVES
-    runs: dict[str, list[float]] = {way: [] for way in ways}
+def measure(workload: Workload, wanted: set[str]) -> None:
+    ways = [way for way in [*workload.targets, *workload.other_tools] if not wanted or way in wanted]
+    turns = [way for _ in range(COPIES) for way in ["plain", *ways] if way in WAYS]
+    turns += [way for way in ways if way in OTHER_TOOLS]
+    workers = [(way, Worker([*(WAYS | OTHER_TOOLS)[way], *workload.command])) for way in turns]
+    for _, worker in workers:
+        worker.await_and_pin()
+    runs: dict[str, list[float]] = {way: [] for way in turns}
     for number in range(ROUNDS):
-        for way, prefix in ways.items():
-            if way not in ["sanitizer", *ALTERNATIVES] or number >= ROUNDS - SANITIZER_ROUNDS:
-                runs[way].append(own_seconds([*prefix, *workload.command]))
-                print(f"{workload.name}, {way}: {runs[way][-1]:.4g} s", file=sys.stderr)
-    times = {way: statistics.median(seconds) for way, seconds in runs.items() if seconds}
+        for way, worker in workers:
+            if way in WAYS or number == 0:
+                runs[way].append(worker.seconds())
+    with ThreadPoolExecutor(len(workers)) as pool:
+        list(pool.map(Worker.close, [worker for _, worker in workers]))
 
     print(f"{workload.name}:")
-    for way in times:
-        print(f"  {way}: {times[way]:.4g} s, from {min(runs[way]):.4g} to {max(runs[way]):.4g}")
-    if workload.traced:
-        print("  traced / plain:", judged(times["traced"] / times["plain"], workload.traced))
-    if workload.guarded:
-        print("  guard / plain:", judged(times["guard"] / times["plain"], workload.guarded), flush=True)
-    if workload.faster_than_sanitizer and "sanitizer" in times:
-        print(
-            "  sanitizer / guard:", judged(times["sanitizer"] / times["guard"], workload.faster_than_sanitizer, False)
-        )
+    for way, seconds in runs.items():
+        ratio, target = statistics.median(seconds) / statistics.median(runs["plain"]), workload.targets.get(way)
+        verdict = f" (target {target}, {'met' if ratio <= target else 'MISSED'})" if target else ""
+        spread = f"from {min(seconds):.4g} to {max(seconds):.4g}"
+        print(f"  {way}: {statistics.median(seconds):.4g} s, {spread}; {ratio:.3f} x{verdict}", flush=True)
+
+
+def measure_memory() -> None:
+    programs = {
+        way: subprocess.Popen([*WAYS[way], *FRAMEWORKS, "resident_memory"], stdout=subprocess.PIPE, text=True)
+        for way in ["plain", "traced"]
+    }
+    for way, program in programs.items():
+        print(f"MiB resident after each million launches, {way}:", *program.communicate()[0].split())
 
 
 def main() -> None:
+    ways = {word for word in sys.argv[1:] if word in WAYS | OTHER_TOOLS}
+    names = set(sys.argv[1:]) - ways
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/runtime"
-        subprocess.run(["nvcc", "-O2", "-arch=native", "-o", program, PROGRAMS / "runtime.cu"], check=True)
+        compiler = subprocess.Popen(["nvcc", "-O2", "-arch=native", "-o", program, PROGRAMS / "runtime.cu"])
+        reruns = ["blocking", "history"]
         for workload in [
-            Workload("100,000 tiny launches", [program, "launches"], 1.15, 2.3, 7),
-            Workload("the same with 10,000 live allocations", [program, "crowded-launches"], None, 3, None),
-            Workload("stencil", [program, "stencil"], 1.02, 1.05, 45),
-            Workload("training step", [*FRAMEWORKS, "time_training"], 1.03, 1.2, 40, has_alternatives=True),
-            Workload("Llama step", [*FRAMEWORKS, "time_llama"], 1.05, None, None, has_alternatives=True),
-            Workload("a tiny PyTorch operation", [*FRAMEWORKS, "time_tiny_operations"], 1.3, None, None),
+            Workload(
+                "training step",
+                [*FRAMEWORKS, "time_training"],
+                {"traced": 1.03, "guard": 1.05, "fence": 1.1},
+                ["sanitizer", *reruns],
+            ),
+            Workload("Llama step", [*FRAMEWORKS, "time_llama"], {"traced": 1.05, "guard": 1.1, "fence": 1.15}, reruns),
+            Workload("a tiny PyTorch operation", [*FRAMEWORKS, "time_tiny_operations"], {"traced": 1.3}),
+            Workload(
+                "100,000 tiny launches",
+                [program, "launches"],
+                {"traced": 1.15, "guard": 1.5, "fence": 1.5},
+                ["sanitizer"],
+            ),
+            Workload("the same with 10,000 live allocations", [program, "crowded-launches"], {"guard": 3}),
+            Workload("stencil", [program, "stencil"], {"traced": 1.02, "guard": 1.02, "fence": 1.02}, ["sanitizer"]),
         ]:
-            if not sys.argv[1:] or any(word in workload.name for word in sys.argv[1:]):
-                measure(workload)
-    if not sys.argv[1:] or "memory" in sys.argv:
-        for way, prefix in {"plain": [], "traced": [CUWHY, "run", "--"]}.items():
-            done = subprocess.run([*prefix, *FRAMEWORKS, "resident_memory"], capture_output=True, text=True, check=True)
-            print(f"MiB resident after each million launches, {way}:", *done.stdout.split())
+            if not names or any(word in workload.name for word in names):
+                if workload.command[0] == program:
+                    compiler.wait()
+                measure(workload, ways)
+        compiler.wait()
+    if not names or "memory" in names:
+        measure_memory()
 
 
 if __name__ == "__main__":

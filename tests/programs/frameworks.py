@@ -27,23 +27,25 @@ def make_step(width=512, layers=6, batch=32):
 
 
 def time_steps(step, count):
-    """With RECORD_HISTORY=1, under PyTorch's own recorder of allocations."""
+    """Once for each line of input. With RECORD_HISTORY=1, under PyTorch's own recorder of allocations."""
     import torch
 
     if os.environ.get("RECORD_HISTORY"):
         torch.cuda.memory._record_memory_history(max_entries=100_000)
-    for _ in range(1 + count // 10):
+    for _ in range(1 + count // 2):
         step()
     torch.cuda.synchronize()
-    start = time.perf_counter()
-    for _ in range(count):
-        step()
-    torch.cuda.synchronize()
-    print((time.perf_counter() - start) / count)
+    print("ready", os.getpid(), flush=True)
+    for _ in sys.stdin:
+        start = time.perf_counter()
+        for _ in range(count):
+            step()
+        torch.cuda.synchronize()
+        print((time.perf_counter() - start) / count, flush=True)
 
 
 def time_training():
-    time_steps(make_step(), int(os.environ.get("STEPS", "40")))
+    time_steps(make_step(), int(os.environ.get("STEPS", "10")))
 
 
 def time_llama():
@@ -62,7 +64,7 @@ def time_llama():
         optimiser.step()
         optimiser.zero_grad()
 
-    time_steps(step, 20)
+    time_steps(step, 10)
 
 
 def time_tiny_operations():

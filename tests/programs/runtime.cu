@@ -1,4 +1,4 @@
-// Faults and workloads through the CUDA runtime: `runtime NAME`. A workload prints its seconds.
+// Faults and workloads through the CUDA runtime: `runtime NAME`. A workload prints its seconds for each line of input.
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -35,11 +35,14 @@ template <typename Step>
 int time_steps(int count, Step step) {
     step();
     cudaDeviceSynchronize();
-    const auto start = std::chrono::steady_clock::now();
-    while (count-- > 0) step();
-    const cudaError_t error = cudaDeviceSynchronize();
-    std::printf("%f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-    return error;
+    std::printf("ready %d\n", getpid());
+    while (std::fflush(stdout) == 0 && std::getchar() != EOF) {
+        const auto start = std::chrono::steady_clock::now();
+        for (int left = count; left > 0; --left) step();
+        if (const cudaError_t error = cudaDeviceSynchronize()) return error;
+        std::printf("%f\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    }
+    return 0;
 }
 
 int run_workload(const std::string& name, float* values) {
