@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/ranges.hpp"
+#include "nvidia/cuda_abi.hpp"
 
 namespace cuwhy {
 namespace {
@@ -19,8 +20,7 @@ constexpr std::uint64_t lines_after_a_warning = 10;
 
 /// These leave the context unusable, so a process cannot work on after them.
 bool is_sticky(const Event& event) {
-    constexpr std::array codes{214, 220, 700, 702, 710, 714, 715, 716, 717, 718, 719};
-    return holds(codes, cuda_code_of(event.sign).value_or(0)) || event.names(Id::device_assert) ||
+    return nvidia::cu::is_sticky(cuda_code_of(event.sign).value_or(0)) || event.names(Id::device_assert) ||
            event.names(Id::illegal_memory_access) || event.names(Id::buffer_overrun);
 }
 

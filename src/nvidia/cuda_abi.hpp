@@ -62,4 +62,10 @@ inline constexpr Symbol<int(Handle, unsigned, unsigned, unsigned, unsigned, unsi
                             void**, void**)>
     launch_kernel{"cuLaunchKernel"};
 
+/// After one of these, every call in the context fails.
+constexpr bool is_sticky(int code) {
+    return code == 214 || code == 220 || code == 226 || code == 700 || code == 702 || code == 710 ||
+           (code >= 714 && code <= 719) || code == 721;
+}
+
 }  // namespace cuwhy::nvidia::cu

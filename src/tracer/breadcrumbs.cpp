@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/clock.hpp"
+#include "tracer/journal.hpp"
 
 namespace cuwhy::tracer {
 namespace {
@@ -31,9 +32,7 @@ bool Trail::is_due() {
 }
 
 bool Trail::has_passed(std::uint64_t work) const {
-    // The GPU writes only the low half, and recent work is near it in either direction.
-    const std::uint32_t number = std::atomic_ref(*reached);
-    return number != 0 && static_cast<std::int32_t>(number - static_cast<std::uint32_t>(work)) >= 0;
+    return tracer::has_passed(std::atomic_ref(*reached), work);
 }
 
 void Breadcrumbs::map_page(const Driver& driver, Page& page) {

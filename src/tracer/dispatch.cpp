@@ -43,6 +43,7 @@ bool look_up_objects(Invocation& call) {
     if (call.call.roles.empty()) return false;
     bool any_ended = false;
     const std::lock_guard lock(call.process.mutex);
+    if (call.call.launches()) call.process.work.prefetch();
     call.each_object([&](ObjectKind kind, Word handle) {
         const Object* object = call.process.objects.find(kind, handle);
         if (object == nullptr) return;
@@ -66,7 +67,9 @@ void start_driver(Invocation& call) {
 void change_lifetimes(Invocation& call) {
     const Effect effect = call.call.effect;
     const bool is_rare = effect == Effect::reset_primary || effect == Effect::destroy_context;
-    call.place = is_rare ? call.process.places.here() : call.process.places.here_if_cheap();
+    // Some libraries look a kernel up again for each launch.
+    if (call.call.roles == "kK") call.place = call.process.places.in_python();
+    if (!call.place) call.place = is_rare ? call.process.places.here() : call.process.places.here_if_cheap();
     note_ending(call);
     if (call.process.guard == nullptr) {
         call.run();

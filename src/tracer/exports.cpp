@@ -7,6 +7,7 @@
 
 #include "tracer/hooks.hpp"
 #include "tracer/libraries.hpp"
+#include "tracer/nccl.hpp"
 
 namespace cuwhy::tracer {
 namespace {
@@ -14,7 +15,7 @@ namespace {
 /// Null leaves the question to the loader, whose answer is then the same as without us.
 __attribute__((noinline)) void* find_traced(void* handle, const char* symbol, const void* caller, bool* is_absent) {
     const auto named = find_call(symbol);
-    if (!named) return nullptr;
+    if (!named && !is_traced_nccl_call(symbol)) return nullptr;
     // Only the program itself comes before us, so for anyone else the next definition is not ours.
     const bool skips_us =
         handle == RTLD_NEXT && file_at(caller).path != file_at(reinterpret_cast<void*>(getauxval(AT_PHDR))).path;
@@ -27,7 +28,8 @@ __attribute__((noinline)) void* find_traced(void* handle, const char* symbol, co
         *is_absent = found == nullptr;
     }
     if (found == nullptr) return nullptr;
-    found = wrapped(substitute != nullptr && !is_ours(substitute) ? substitute : found, found, *named);
+    void* real = substitute != nullptr && !is_ours(substitute) ? substitute : found;
+    found = named ? wrapped(real, found, *named) : wrapped_nccl_call(symbol, real);
     dlerror();
     return found;
 }
@@ -38,7 +40,9 @@ struct Answer {
 };
 
 __attribute__((noinline)) Answer answer(void* handle, const char* symbol, const void* caller) noexcept {
-    if (symbol == nullptr || symbol[0] != 'c' || symbol[1] != 'u') return {nullptr, handle};
+    const bool may_be_traced =
+        symbol != nullptr && ((symbol[0] == 'c' && symbol[1] == 'u') || (symbol[0] == 'n' && symbol[1] == 'c'));
+    if (!may_be_traced) return {nullptr, handle};
     bool is_absent = false;
     void* function = find_traced(handle, symbol, caller, &is_absent);
     // Our own export must not pass for a driver. A search of libc fails, and sets dlerror.

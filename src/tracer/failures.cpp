@@ -71,7 +71,8 @@ std::uint64_t key_of(const Invocation& call, Word context, const Place& place) {
         return object != nullptr && object->ended ? object->ended : place;
     }();
     const bool is_apart = 2 * static_cast<std::size_t>(in_use) < events.size() && where;
-    return code ^ (std::uint64_t{call.hook.call} << 12U) ^ (is_apart ? std::hash<std::string>()(*where) << 24U : 0);
+    return code ^ (std::uint64_t{call.hook.call} << 12U) ^
+           (is_apart ? std::hash<std::string>()(where->text) << 24U : 0);
 }
 
 void add_driver_log(Event& event, const Driver& driver) {

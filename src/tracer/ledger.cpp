@@ -1,11 +1,11 @@
 #include "tracer/ledger.hpp"
 
 #include <set>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "base/clock.hpp"
-#include "tracer/python.hpp"
 
 namespace cuwhy::tracer {
 namespace {
@@ -24,8 +24,9 @@ struct Holding {
 }  // namespace
 
 void Ledger::add(Word address, Word owner, std::uint64_t bytes, Place place) {
+    if (address == 0) return;
     // A model's layers make tensors at one line too, but all within one call of it.
-    const bool is_new_round = !place || !place->starts_with(python::module_mark);
+    const bool is_new_round = !place || !place->is_in_module;
     const double time = static_cast<double>(coarse_time(CLOCK_REALTIME_COARSE)) / 1e9;
     const std::lock_guard lock(mutex_);
     round_ += is_new_round ? 1 : 0;
@@ -43,15 +44,19 @@ void Ledger::add(Word address, Word owner, std::uint64_t bytes, Place place) {
 
 void Ledger::remove(Word address) {
     const std::lock_guard lock(mutex_);
-    if (const auto entry = entries_.extract(address)) total_ -= entry.mapped().bytes;
+    if (const Entry* entry = entries_.find(address)) total_ -= entry->bytes;
+    entries_.erase(address);
 }
 
 void Ledger::remove_owner(Word owner) {
     const std::lock_guard lock(mutex_);
-    std::erase_if(entries_, [&](const auto& entry) {
-        total_ -= entry.second.owner == owner ? entry.second.bytes : 0;
-        return entry.second.owner == owner;
+    std::vector<Word> addresses;
+    entries_.each([&](Word address, const Entry& entry) {
+        if (entry.owner != owner) return;
+        total_ -= entry.bytes;
+        addresses.push_back(address);
     });
+    for (const Word address : addresses) entries_.erase(address);
 }
 
 bool Ledger::claim_peak(bool is_at_top) {
@@ -66,9 +71,9 @@ std::span<MemoryLine> Ledger::write_lines(std::span<MemoryLine> lines, Word owne
     const std::lock_guard lock(mutex_);
     std::unordered_map<std::string_view, Holding> by_place;
     total = 0;
-    for (const auto& [address, entry] : entries_) {
-        if (owner != 0 && entry.owner != 0 && entry.owner != owner) continue;
-        const std::string_view place = entry.place ? std::string_view(*entry.place) : "";
+    entries_.each([&](Word /*address*/, const Entry& entry) {
+        if (owner != 0 && entry.owner != 0 && entry.owner != owner) return;
+        const std::string_view place = text_of(entry.place);
         Holding& holding = by_place[place];
         holding.place = place;
         holding.bytes += entry.bytes;
@@ -79,7 +84,7 @@ std::span<MemoryLine> Ledger::write_lines(std::span<MemoryLine> lines, Word owne
         holding.first_serial = std::min(holding.first_serial, entry.serial);
         holding.last_serial = std::max(holding.last_serial, entry.serial);
         total += entry.bytes;
-    }
+    });
     std::vector<const Holding*> largest;
     largest.reserve(by_place.size());
     for (const auto& [place, holding] : by_place) largest.push_back(&holding);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <unordered_map>
 
 #include "tracer/brief_lock.hpp"
 #include "tracer/driver.hpp"
@@ -36,7 +35,7 @@ private:
     };
 
     BriefLock mutex_;
-    std::unordered_map<Word, Entry> entries_;
+    FlatMap<Entry> entries_;
     std::uint64_t total_ = 0;
     std::uint64_t peak_ = 0;
     std::uint64_t round_ = 0;

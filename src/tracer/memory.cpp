@@ -2,7 +2,6 @@
 
 #include "base/clock.hpp"
 #include "tracer/guard/guard.hpp"
-#include "tracer/session.hpp"
 
 namespace cuwhy::tracer {
 namespace {
@@ -41,7 +40,7 @@ void note_holders(Process& process, Word device, Word context) {
 
 void note_peak(Process& process, Ledger& ledger, bool is_at_top) {
     const bool counts = &ledger == &process.tensors || !process.tensors.was_used();
-    if (session()->wants_peak != 0 && counts && ledger.claim_peak(is_at_top))
+    if (process.wants_peak && counts && ledger.claim_peak(is_at_top))
         write_table(process, process.record->at_peak, 0, 0);
 }
 

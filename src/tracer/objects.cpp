@@ -35,9 +35,11 @@ void Objects::add(Word handle, Object object) {
 
 Object* Objects::find(ObjectKind kind, Word handle, Word* start) {
     if (kind != ObjectKind::memory) {
+        if (Object* const* known = shortcuts_.find(handle); known != nullptr && (*known)->kind == kind) return *known;
         auto& table = handles_[index_of(kind)];
         const auto found = table.find(handle);
-        return found != table.end() ? &found->second : nullptr;
+        if (found == table.end()) return nullptr;
+        return handle != 0 ? shortcuts_[handle] = &found->second : &found->second;
     }
     auto found = memory_.upper_bound(handle);
     if (found == memory_.begin()) return nullptr;
@@ -49,6 +51,7 @@ Object* Objects::find(ObjectKind kind, Word handle, Word* start) {
 void Objects::forget(ObjectKind kind, Word handle) {
     Word start = handle;
     if (find(kind, handle, &start) == nullptr) return;
+    shortcuts_.erase(handle);
     kind == ObjectKind::memory ? memory_.erase(start) : handles_[index_of(kind)].erase(start);
 }
 

@@ -15,12 +15,13 @@ namespace cuwhy::tracer {
 bool is_routine_kernel(std::string_view name);
 
 struct Kernel {
-    explicit Kernel(const char* given) : name(given != nullptr ? given : ""), is_routine(is_routine_kernel(name)) {}
+    explicit Kernel(const char* given)
+        : is_routine(given != nullptr && is_routine_kernel(given)), name(given != nullptr ? given : "") {}
 
-    std::string name;
     bool is_routine;
-    Place first_launched;
     std::atomic<bool> launched = false;
+    std::string name;
+    Place first_launched;
 };
 
 /// A position in a stream's work.
@@ -32,17 +33,17 @@ struct Mark {
 /// Something that the driver handed out.
 struct Object {
     ObjectKind kind = ObjectKind::none;
+    bool alive = true;
     CallIndex made_by = 0;
+    std::shared_ptr<Kernel> kernel{};
     Place made{};
     Word context = 0;  ///< 0 if it outlives them all
     Word module = 0;
     int primary_of = -1;  ///< for a context, the device whose primary context it is
     std::uint64_t bytes = 0;
-    std::shared_ptr<Kernel> kernel{};
     Mark recorded{};  ///< for an event
 
     bool is_ending = false;
-    bool alive = true;
     CallIndex ended_by = 0;
     Place ended{};
 };
@@ -65,6 +66,7 @@ private:
 
     /// For each kind apart, since a new event at a dead stream's address does not make that stream valid.
     std::array<std::unordered_map<Word, Object>, static_cast<std::size_t>(ObjectKind::memory)> handles_;
+    FlatMap<Object*> shortcuts_;  ///< into `handles_`, for the kind that was last asked for
     std::map<Word, Object> memory_;
     std::unordered_multimap<Word, Word> kernels_by_module_;
     std::deque<std::pair<ObjectKind, Word>> recently_ended_;

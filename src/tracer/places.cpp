@@ -106,15 +106,16 @@ Place Places::take(bool with_native) {
     std::string pass;
     {
         const std::lock_guard lock(mutex_);
-        if (const auto found = known_.find(key); found != known_.end()) return found->second;
+        if (const Place* found = known_.find(key)) return *found;
         if (operation != nullptr)
-            pass = "B\t0\t" + std::string(operation) + '\n' + (backward_call_ ? *backward_call_ : "");
+            pass = "B\t0\t" + std::string(operation) + '\n' + std::string(text_of(backward_call_));
     }
     std::string text = python::describe() + pass + describe(stack);
     if (text.size() >= place_room) text.resize(text.rfind('\n', place_room - 2) + 1);
     const std::lock_guard lock(mutex_);
-    if (known_.size() == most_known) known_.clear();
-    return known_[key] = std::make_shared<const std::string>(std::move(text));
+    if (known_.size() == most_known) known_ = {};
+    return known_[key] =
+               std::make_shared<const StackText>(StackText{text.starts_with(python::module_mark), std::move(text)});
 }
 
 }  // namespace cuwhy::tracer

@@ -6,17 +6,26 @@
 #include <mutex>
 #include <string>
 #include <thread>
-#include <unordered_map>
 
+#include "tracer/brief_lock.hpp"
+#include "tracer/flat_map.hpp"
 #include "tracer/record.hpp"
 
 namespace cuwhy::tracer {
 
-/// A stack in the form of `PlaceText`; null if none was taken.
-using Place = std::shared_ptr<const std::string>;
+struct StackText {
+    bool is_in_module;  ///< within a call of a `torch.nn.Module`
+    std::string text;   ///< in the form of `PlaceText`
+};
+/// Null if none was taken.
+using Place = std::shared_ptr<const StackText>;
+
+inline std::string_view text_of(const Place& place) {
+    return place ? std::string_view(place->text) : "";
+}
 
 inline void write_place(PlaceText& text, const Place& place) {
-    text.set(place ? std::string_view(*place) : "");
+    text.set(text_of(place));
 }
 
 class Places {
@@ -38,11 +47,11 @@ private:
     Place take(bool with_native);
     Place take_within(std::atomic<std::int64_t>& throttled_until, std::int64_t nanoseconds_at_once);
 
-    std::mutex mutex_;
+    BriefLock mutex_;
     Place backward_call_;
     std::atomic<std::uint64_t> backward_key_ = 0;
     std::atomic<std::thread::id> backward_thread_;
-    std::unordered_map<std::uint64_t, Place> known_;
+    FlatMap<Place> known_;
     std::atomic<std::int64_t> launches_throttled_until_ = 0;
     std::atomic<std::int64_t> throttled_until_ = 0;  ///< when the time spent so far falls back to its share
 };

@@ -63,6 +63,8 @@ Process* open_process() {
     // --guard looks work up after the GPU has caught up. Otherwise a short log spares the processor's cache.
     auto* process = new Process(*record, session()->guard != 0 ? 16384 : 2048);
     if (session()->guard != 0) process->guard = new Guard(*process);
+    process->wants_peak = session()->wants_peak != 0;
+    process->watches_stalls = session()->watches_stalls != 0;
     record->activity.pid = getpid();
     record->command.set(program_invocation_short_name);
     record->forked_after_start = is_forked_after_start ? 1 : 0;

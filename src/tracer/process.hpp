@@ -8,6 +8,7 @@
 #include "tracer/breadcrumbs.hpp"
 #include "tracer/brief_lock.hpp"
 #include "tracer/graphs.hpp"
+#include "tracer/journal_writer.hpp"
 #include "tracer/ledger.hpp"
 #include "tracer/objects.hpp"
 #include "tracer/work.hpp"
@@ -22,6 +23,9 @@ struct Process {
 
     Record* record;
     Guard* guard = nullptr;
+    bool wants_peak = false;
+    bool watches_stalls = false;
+    std::atomic<bool> was_refused = false;  ///< by PyTorch's allocator, since it last granted a tensor
     Places places;
     Ledger tensors;
     Ledger driver_memory;
@@ -39,6 +43,7 @@ struct Process {
     WorkLog work;
     const Kernel* last_kernel = nullptr;
     Graphs graphs;
+    JournalWriter journal;
     std::multimap<Word, Word> capturing;  ///< streams, by context
     std::uint64_t contexts_ended = 0;
     std::array<std::uint64_t, std::tuple_size_v<decltype(Record::events)>> event_keys{};
@@ -66,12 +71,22 @@ struct Thread {
     std::int32_t id;
     bool in_driver;
     Attempts attempts;
+    CallRange in_nccl;  ///< the calls that its next launches carry out
 };
 
 /// From the launcher's variables; -1 if there is none.
 int rank_in_environment();
 /// Made at the first use. Null if this process cannot be traced.
 Process* this_process();
+/// Apart from its callers, through which the program's exceptions must pass without meeting a handler of ours.
+template <typename Function>
+__attribute__((noinline)) void with_process(Function function) noexcept {
+    try {
+        if (Process* process = this_process()) function(*process);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory, so the note is lost
+    }
+}
+
 /// Whether this is a child forked after the driver had started.
 extern std::atomic<bool> is_forked_after_start;
 inline bool forked_after_start() {

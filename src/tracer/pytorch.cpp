@@ -9,6 +9,7 @@
 #define REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define REPORT_REFUSAL "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define RUN_BACKWARD "_ZN5torch8autograd6Engine7executeERKSt6vectorINS0_4EdgeESaIS3_EERKS2_IN2at6TensorESaIS9_EEbbbS7_"
+#define RUN_BACKWARD_WITH_FLAG RUN_BACKWARD "b"
 #define RUN_OPERATION                                                                                                  \
     "_ZN5torch8autograd6Engine17evaluate_functionERSt10shared_ptrINS0_9GraphTaskEEPNS0_4NodeERNS0_11InputBufferERKS2_" \
     "INS0_10ReadyQueueEE"
@@ -36,21 +37,12 @@ namespace {
 
 template <typename Function>
 Function* pytorchs_own(Function& /*type*/, const char* symbol, const char* library, const void* caller) {
-    static constinit std::atomic<void*> known;  // one for each of the four, as their types differ
+    static constinit std::atomic<void*> known;  // one for each function, as their types differ
     if (known.load(std::memory_order_relaxed) == nullptr) {
         void* found = find_behind_us(symbol, caller);
         known = found != nullptr ? found : symbol_in(library, symbol);
     }
     return reinterpret_cast<Function*>(known.load(std::memory_order_relaxed));
-}
-
-/// Apart from its callers, through which PyTorch's exceptions must pass without meeting a handler of ours.
-template <typename Function>
-__attribute__((noinline)) void with_process(Function function) noexcept {
-    try {
-        if (Process* process = this_process()) function(*process);
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory, so the note is lost
-    }
 }
 
 void note_tensor(Process& process, Word address, std::int64_t bytes, std::size_t reserved, TorchDevice device) {
@@ -60,7 +52,8 @@ void note_tensor(Process& process, Word address, std::int64_t bytes, std::size_t
         return process.tensors.remove(address);
     }
     process.tensors.add(address, device.as_owner(), static_cast<std::uint64_t>(bytes), process.places.in_python());
-    std::atomic_ref(process.record->refusal.was_followed).store(1, std::memory_order_relaxed);
+    if (process.was_refused.load(std::memory_order_relaxed) && process.was_refused.exchange(false))
+        std::atomic_ref(process.record->refusal.was_followed) = 1;
     note_peak(process, process.tensors, false);
 }
 
@@ -77,6 +70,7 @@ void note_refusal(Process& process, std::int64_t bytes, std::size_t reserved, To
     refusal.bytes = static_cast<std::uint64_t>(bytes);
     refusal.launches_before = process.record->activity.launches;
     std::atomic_ref(refusal.was_followed) = 0;
+    process.was_refused = true;
     refusal.memory = memory;
     write_place(refusal.place, place);
     ++refusal.count;
@@ -92,6 +86,8 @@ void report_refusal(std::int64_t bytes, std::size_t allocated, std::size_t reser
                     TorchDevice device) asm(REPORT_REFUSAL);
 TorchList run_backward(void* engine, void* roots, void* inputs, bool keep, bool create, bool accumulate,
                        void* outputs) asm(RUN_BACKWARD);
+TorchList run_backward_with_flag(void* engine, void* roots, void* inputs, bool keep, bool create, bool accumulate,
+                                 void* outputs, bool flag) asm(RUN_BACKWARD_WITH_FLAG);
 void run_operation(void* engine, void* task, TorchNode* node, void* inputs, void* queue) asm(RUN_OPERATION);
 #pragma GCC visibility pop
 
@@ -114,6 +110,14 @@ TorchList run_backward(void* engine, void* roots, void* inputs, bool keep, bool 
     if (this_thread.process != nullptr) with_process([](Process& process) { process.places.begin_backward(); });
     return pytorchs_own(run_backward, RUN_BACKWARD, "libtorch_cpu.so", __builtin_return_address(0))(
         engine, roots, inputs, keep, create, accumulate, outputs);
+}
+
+/// Newer releases have one more parameter.
+TorchList run_backward_with_flag(void* engine, void* roots, void* inputs, bool keep, bool create, bool accumulate,
+                                 void* outputs, bool flag) {
+    if (this_thread.process != nullptr) with_process([](Process& process) { process.places.begin_backward(); });
+    return pytorchs_own(run_backward_with_flag, RUN_BACKWARD_WITH_FLAG, "libtorch_cpu.so", __builtin_return_address(0))(
+        engine, roots, inputs, keep, create, accumulate, outputs, flag);
 }
 
 void run_operation(void* engine, void* task, TorchNode* node, void* inputs, void* queue) {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "nvidia/cuda_abi.hpp"
 #include "tracer/calls.hpp"
 
 /// The contract between the tracer and the cuwhy that injected it. Both come from one build, so it has no versions.
@@ -224,6 +225,7 @@ struct Ending {
 struct Session {
     std::uint8_t guard;
     std::uint8_t wants_peak;
+    std::uint8_t watches_stalls;
     std::uint8_t is_closing;  ///< the tracer is about to be removed, so new programs must not ask for it
     std::uint8_t caches_off;  ///< a bit for each of `frameworks`
     std::uint32_t records_lost;
@@ -235,10 +237,6 @@ struct Session {
     Ending& ending_of(int pid) { return endings[static_cast<std::size_t>(pid) % endings.size()]; }
 };
 
-/// After one of these, every call in the context fails.
-constexpr bool is_sticky(int code) {
-    return code == 214 || code == 220 || code == 226 || code == 700 || code == 702 || code == 710 ||
-           (code >= 714 && code <= 719) || code == 721;
-}
+using nvidia::cu::is_sticky;
 
 }  // namespace cuwhy::tracer

@@ -24,18 +24,18 @@ struct Link {
     OutputRing* output = nullptr;
 };
 
-template <typename Shared>
-Shared* map_shared(const Descriptor& file) {
-    void* memory = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
-    return memory == MAP_FAILED ? nullptr : static_cast<Shared*>(memory);
+void* map_shared(const Descriptor& file, std::size_t bytes) {
+    void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+    return memory == MAP_FAILED ? nullptr : memory;
 }
 
 template <typename Shared>
 Shared* map_existing(const std::string& path) {
     const Descriptor file(open(path.c_str(), O_RDWR | O_CLOEXEC));
     struct stat status{};
-    return file && fstat(file.get(), &status) == 0 && status.st_size == sizeof(Shared) ? map_shared<Shared>(file)
-                                                                                       : nullptr;
+    return file && fstat(file.get(), &status) == 0 && status.st_size == sizeof(Shared)
+               ? static_cast<Shared*>(map_shared(file, sizeof(Shared)))
+               : nullptr;
 }
 
 /// The program may change its environment, so this is read once. It is never freed: other libraries' destructors
@@ -69,22 +69,27 @@ const char* folder_assignment() {
     return link().assignment.c_str();
 }
 
-Record* open_record() {
-    std::string path = link().folder + std::string(record_prefix) + "XXXXXX";
+void* open_shared_file(std::string_view prefix, std::size_t bytes) {
+    std::string path = link().folder + std::string(prefix) + "XXXXXX";
     const Descriptor file(mkostemp(path.data(), O_CLOEXEC));
     // Writing to a sparse file on a full disk would raise SIGBUS, and passing the size limit SIGXFSZ.
     rlimit size{};
-    const bool has_room = file && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur >= sizeof(Record) &&
-                          posix_fallocate(file.get(), 0, sizeof(Record)) == 0;
-    Record* record = has_room ? map_shared<Record>(file) : nullptr;
-    if (record == nullptr) {
+    const bool has_room = file && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur >= bytes &&
+                          posix_fallocate(file.get(), 0, static_cast<off_t>(bytes)) == 0;
+    void* memory = has_room ? map_shared(file, bytes) : nullptr;
+    if (memory == nullptr) {
         if (file) unlink(path.c_str());
-        std::atomic_ref(session()->records_lost)++;
         return nullptr;
     }
     // The lock lasts as long as the mapping, so it tells cuwhy that we live, and leaves no descriptor open.
     flock(file.get(), LOCK_SH);
-    madvise(record, sizeof(Record), MADV_DONTFORK);
+    madvise(memory, bytes, MADV_DONTFORK);
+    return memory;
+}
+
+Record* open_record() {
+    auto* record = static_cast<Record*>(open_shared_file(record_prefix, sizeof(Record)));
+    if (record == nullptr) std::atomic_ref(session()->records_lost)++;
     return record;
 }
 

@@ -12,6 +12,8 @@ Session* session();
 const char* folder_assignment();
 /// A new record that only this process has mapped, or null.
 Record* open_record();
+/// A new file in the run's folder, mapped and filled with zeros. Null if there is no room for it.
+void* open_shared_file(std::string_view prefix, std::size_t bytes);
 
 /// Null unless cuwhy reads the output.
 OutputRing* output_ring();

@@ -43,7 +43,8 @@ std::uint64_t log_work(Invocation& call, Work work) {
     work.graph = call.role('G');
     const std::lock_guard lock(process.mutex);
     Activity& activity = process.record->activity;
-    if (call.kernel && std::exchange(process.last_kernel, call.kernel.get()) != call.kernel.get())
+    if (process.watches_stalls && call.kernel &&
+        std::exchange(process.last_kernel, call.kernel.get()) != call.kernel.get())
         activity.last_kernel.set(call.kernel->name);
     work.kernel = std::move(call.kernel);
     work.launch = call.call.launches() ? ++activity.launches : 0;
@@ -65,7 +66,13 @@ void drop_breadcrumb(const Invocation& call, Trail& trail) {
     const int code =
         call.driver.write_value(call.stream, trail.device_address, static_cast<std::uint32_t>(trail.last_launch), 0U);
     if (code != cu::success && !is_sticky(code)) trail.is_broken = true;
-    trail.unmarked = 0;
+    const unsigned launches = std::exchange(trail.unmarked, 0);
+    Process& process = call.process;
+    const std::lock_guard lock(process.mutex);
+    if (process.watches_stalls) process.journal.open(process.record->rank);
+    const Work* work = process.journal.head() != nullptr ? process.work.find(trail.last_launch) : nullptr;
+    if (work != nullptr && code == cu::success)
+        process.journal.add_launch(*work, launches, work->is_nccls ? this_thread.in_nccl : CallRange{});
 }
 
 void launch_with_breadcrumb(Invocation& call, Work work, bool is_pythons) {
@@ -75,7 +82,8 @@ void launch_with_breadcrumb(Invocation& call, Work work, bool is_pythons) {
         return;
     }
     // A breadcrumb costs most of a launch. Under Python, any kernel that is apt to fault gets one on each side.
-    const bool stands_alone = is_pythons && (!call.kernel || !call.kernel->is_routine);
+    work.is_nccls = !this_thread.in_nccl.empty();
+    const bool stands_alone = work.is_nccls || (is_pythons && (!call.kernel || !call.kernel->is_routine));
     const std::lock_guard lock(trail.mutex);
     if (stands_alone && trail.unmarked > 0) drop_breadcrumb(call, trail);
     work.follows_mark = trail.unmarked == 0;
@@ -132,6 +140,12 @@ void await_event(Invocation& call) {
 void record_event(Invocation& call) {
     const Word context = call.driver.current_context();
     const bool is_captured = call.is_captured();
+    // Another stream may wait for this event, and it must show which of the two is stuck.
+    if (call.process.watches_stalls && !is_captured) {
+        Trail& trail = call.process.breadcrumbs.trail(call.driver, context, call.stream_in(context));
+        const std::lock_guard lock(trail.mutex);
+        if (trail.unmarked > 0) drop_breadcrumb(call, trail);
+    }
     {
         const std::lock_guard lock(call.process.mutex);
         if (Object* event = call.process.objects.find(ObjectKind::event, call.role('E')))

@@ -18,8 +18,7 @@ std::vector<SuspectGroup> group_suspects(const Process& process, const std::vect
     std::map<std::pair<std::string_view, std::string_view>, std::size_t> group_of;
     for (const Work* work : suspects) {
         const std::string_view name = work->kernel ? work->kernel->name : calls[work->call].name;
-        const auto [entry, is_new] =
-            group_of.try_emplace({name, work->place ? std::string_view(*work->place) : ""}, groups.size());
+        const auto [entry, is_new] = group_of.try_emplace({name, text_of(work->place)}, groups.size());
         if (is_new) groups.push_back({work, 0, false});
         ++groups[entry->second].times;
     }

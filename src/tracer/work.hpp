@@ -25,6 +25,7 @@ struct Work {
     const Trail* trail = nullptr;
     bool is_marked = false;  ///< a breadcrumb follows it
     bool follows_mark = false;
+    bool is_nccls = false;
     std::uint64_t previous = 0;  ///< the launch before it on its trail
     Mark awaited{};              ///< on another stream
 };
@@ -40,6 +41,15 @@ public:
         Work& work = ring_.size() < capacity_ ? ring_.emplace_back() : ring_[latest_ & (capacity_ - 1)];
         work.number = ++latest_;
         return work;
+    }
+    /// The next entry has long left the processor's cache. This brings it back while the driver is at work.
+    void prefetch() const {
+        if (ring_.size() < capacity_) return;
+        const Work& next = ring_[latest_ & (capacity_ - 1)];
+        const auto* after = reinterpret_cast<const char*>(&ring_[(latest_ + 1) & (capacity_ - 1)]);
+        __builtin_prefetch(next.kernel.get(), 1);
+        __builtin_prefetch(next.place.get(), 1);
+        for (std::size_t at = 0; at < sizeof(Work) + 63; at += 64) __builtin_prefetch(after + at, 1);
     }
     [[nodiscard]] std::uint64_t latest() const { return latest_; }
     /// Null if it is too long ago.

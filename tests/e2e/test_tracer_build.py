@@ -40,8 +40,9 @@ def test_it_exports_only_what_it_must(tmp_path):
     )
     family += " __printf_chk __fprintf_chk __vfprintf_chk"
     pytorchs = {name for name in exported if name.startswith(("_ZN3c10", "_ZN5torch"))}
-    assert len(pytorchs) == 4
-    assert exported == traced | pytorchs | {"dlopen", "dlsym", *family.split()}
+    assert len(pytorchs) == 5
+    nccls = set(re.findall(r"^NCCL_CALL\((\w+)", (PROJECT / "src" / "tracer" / "nccl.def").read_text(), re.M))
+    assert exported == traced | pytorchs | nccls | {"dlopen", "dlsym", *family.split()}
     assert "stdc++" not in run(["readelf", "-d", tracer]).out
 
 
