@@ -8,6 +8,7 @@
 #include "base/program.hpp"
 #include "base/ranges.hpp"
 #include "commands/built_in_rules.hpp"
+#include "commands/run_answers.hpp"
 #include "commands/shared.hpp"
 #include "read/log/log_reader.hpp"
 #include "read/log/rule_files.hpp"
@@ -26,6 +27,7 @@ struct RunOptions {
     SettingsOptions settings;
     OutputOptions output;
     std::string report;
+    std::string answer_folder;
     double stall_seconds = 0;
     int error_exit_code = 0;
 };
@@ -149,16 +151,22 @@ Result<> trace_program(Reporter& reporter, const Variables& variables, Trace& tr
     const auto folder = TraceFolder::create(reporter.options.trace, variables);
     if (!folder) return failure(folder.error().message);
     trace.caches_off = (*folder)->caches_off();
+    std::optional<Answers> answers;
+    if (const std::string& where = reporter.options.answer_folder; !where.empty()) {
+        answers.emplace(where, [&](const Trace& part) { return reporter.diagnose(part, nullptr); });
+        if (const auto written = answers->write(trace); !written) return failure(written.error().message);
+    }
     auto started = program.start(trace.command, (*folder)->environment(variables), [&] { (*folder)->remove(); });
     if (!started) return started;
     if (!reporter.file.starts_with("/dev/")) Program::leave_streams();
 
     Watcher watcher(**folder);
-    follow(program, watcher, reporter, trace);
+    answers ? answers->follow(program, watcher, trace) : follow(program, watcher, reporter, trace);
     trace.exit = exit_of(*program.wait_status());
     watcher.read_into(trace, program.pid());
     std::erase_if(trace.caches_off, [&](const std::string& name) { return holds(trace.totals.caches_on, name); });
     trace.untraced = find_untraced(*(*folder)->session(), trace, program.pid(), variables);
+    if (answers) std::ignore = answers->write(trace);
     return {};
 }
 
@@ -199,10 +207,10 @@ Result<int> run(const RunOptions& options) {
         complain(traced.error().message);
         return exit_code_for_exec(traced.error().system_code);
     }
-    const auto machine = check_machine(trace, variables);
+    const auto machine = options.answer_folder.empty() ? check_machine(trace, variables) : std::nullopt;
     const Diagnosis diagnosis = reporter.diagnose(trace, machine ? &*machine : nullptr);
     if (const auto saved = reporter.save(trace, diagnosis); !saved) complain("--report " + saved.error().message);
-    reporter.print(trace, diagnosis);
+    if (options.answer_folder.empty()) reporter.print(trace, diagnosis);
     if (options.error_exit_code != 0 && diagnosis.verdict == Verdict::error) return options.error_exit_code;
     if (trace.exit->by_signal) die_of(trace.exit->value);
     return trace.exit->value;
@@ -228,6 +236,7 @@ Command run_command() {
                      &options->stall_seconds},
                     {"--report", "FILE", "Also write JSON here; %h is the host, %j the job, %r the rank, %p the pid",
                      &options->report},
+                    {"--answer-in", "FOLDER", "", &options->answer_folder},
                     {"--error-exitcode", "N", "Exit with this if an error is found", &options->error_exit_code}},
         .run = [options] { return run(*options); },
         .failure_code = exit_code::wrapper_failed,

@@ -89,6 +89,7 @@ struct TracedObject {
     std::uint64_t bytes = 0;
     std::int64_t first_byte = 0;  ///< of an overrun, counted from the allocation's start
     std::int64_t last_byte = 0;
+    double ended_at = 0;
 };
 
 struct MemoryState {

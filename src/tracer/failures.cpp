@@ -52,6 +52,7 @@ void describe(Event& event, const Invocation& call, const Blame& blame, const Pl
     event.fault = blame.fault;
     event.made_by = blame.object->made_by;
     event.ended_by = blame.object->ended_by;
+    event.ended_at = blame.object->ended_at;
     event.object_bytes = blame.object->bytes;
     event.first_byte = static_cast<std::int64_t>(blame.offset);
     event.last_byte = static_cast<std::int64_t>(blame.offset + call.bytes - 1);

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "base/clock.hpp"
+
 namespace cuwhy::tracer {
 
 namespace {
@@ -57,6 +59,7 @@ void Objects::mark_ended(Word handle, Object& object, CallIndex call, const Plac
     object.alive = false;
     object.ended_by = call;
     object.ended = place;
+    object.ended_at = wall_clock();
     recently_ended_.emplace_back(object.kind, handle);
     if (object.kind != ObjectKind::module) return;
     for (auto [entry, last] = kernels_by_module_.equal_range(handle); entry != last; ++entry) {

@@ -45,6 +45,7 @@ struct Object {
     bool alive = true;
     CallIndex ended_by = 0;
     Place ended{};
+    double ended_at = 0;
 };
 
 /// What the program holds, and the latest that it has lost. The caller holds the process's lock.

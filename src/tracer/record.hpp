@@ -123,6 +123,7 @@ struct Event {
     std::int64_t last_byte;
     PlaceText made;
     PlaceText ended;
+    double ended_at;
 
     std::uint32_t first_suspect;  ///< in the record's
     std::uint32_t suspects_listed;
@@ -151,9 +152,9 @@ struct LibraryNote {
 enum class Unguarded : std::uint8_t { managed, mapped, in_capture, shared, no_room, unscanned_work };
 constexpr std::size_t unguarded_kinds = 6;
 
-/// Those that decide which driver a process finds and which GPUs it sees.
-constexpr auto recorded_variables =
-    std::to_array<const char*>({"CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "CUDA_MPS_PIPE_DIRECTORY"});
+/// Those that decide which driver a process finds and which GPUs it sees, and whose tests it runs for.
+constexpr auto recorded_variables = std::to_array<const char*>(
+    {"CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "CUDA_MPS_PIPE_DIRECTORY", "PYTEST_XDIST_WORKER"});
 
 /// Frameworks with a caching allocator, by the start of a library's name, and the variable that switches it off.
 struct Framework {

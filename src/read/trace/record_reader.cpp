@@ -85,7 +85,8 @@ std::optional<TracedObject> read_object(const tracer::Event& event, StackReader&
                         stacks.read(event.ended.view()),
                         event.object_bytes,
                         event.first_byte,
-                        event.last_byte};
+                        event.last_byte,
+                        event.ended_at};
     if (event.fault == tracer::ObjectFault::ended) object.fault = TracedObject::Fault::ended;
     if (event.fault == tracer::ObjectFault::of_another_context) object.fault = TracedObject::Fault::of_another_context;
     return object;
