@@ -24,7 +24,7 @@ constexpr auto layouts = std::to_array<Layout>({
     {8, 10, 24, absent, 32, 24, absent, 104},
     {11, 11, 56, 8, 32, 48, 56, 112},
     {12, 12, 56, 0, 0, 8, 56, 112},
-    {13, 14, 72, absent, 0, 8, 56, 112},
+    {13, 15, 72, absent, 0, 8, 56, 112},
 });
 constexpr int object_type = 8;
 constexpr int instructions_in_3_11 = 184;

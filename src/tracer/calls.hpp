@@ -77,7 +77,7 @@ struct Call {
 using CallIndex = std::uint16_t;
 
 /// The newest CUDA whose signatures the table describes.
-constexpr int newest_known_cuda = 13000;
+constexpr int newest_known_cuda = 13050;
 
 inline constexpr auto calls = std::to_array<Call>({
 #define CALL(name, suffix, since, effect, roles) {#name, #suffix, since, Effect::effect, roles},

@@ -235,10 +235,10 @@ struct Session {
     Ending& ending_of(int pid) { return endings[static_cast<std::size_t>(pid) % endings.size()]; }
 };
 
-/// After one of these, every call in the context fails.
+/// After one of these, every call in the context fails. 911 is left out, since it may also be one call's own.
 constexpr bool is_sticky(int code) {
     return code == 214 || code == 220 || code == 226 || code == 700 || code == 702 || code == 710 ||
-           (code >= 714 && code <= 719) || code == 721;
+           (code >= 714 && code <= 719) || code == 721 || code == 810;
 }
 
 }  // namespace cuwhy::tracer

@@ -159,10 +159,11 @@ void change_capture(Invocation& call) {
     call.run();
     // A spoilt capture ends with an error, and an error can also leave it going.
     const bool goes_on = call.is_captured();
+    const bool gives_graph = call.call.roles.size() > 1 && call.arguments[1] != 0;
     lock.lock();
     forget_captures(process, context, stream);
     if (call.call.effect == Effect::end_capture && !goes_on)
-        process.graphs.end_capture(call.code == cu::success && call.arguments[1] != 0 ? call.output(1) : 0,
+        process.graphs.end_capture(call.code == cu::success && gives_graph ? call.output(1) : 0,
                                    process.capturing.empty());
     if (goes_on) process.capturing.emplace(context, stream);
     process.captures = process.capturing.size();

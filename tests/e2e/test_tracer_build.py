@@ -68,7 +68,7 @@ def test_each_role_fits_its_parameter():
         assert len(roles) <= len(declared[symbol]) <= 14, symbol
 
 
-@pytest.mark.parametrize("minor", range(8, 15))
+@pytest.mark.parametrize("minor", range(8, 16))
 def test_python_frames(simulated, minor):
     python = shutil.which(f"python3.{minor}")
     if not python or run([python, "-c", ""]).code != 0:
