@@ -62,10 +62,10 @@ inline constexpr Symbol<int(Handle, unsigned, unsigned, unsigned, unsigned, unsi
                             void**, void**)>
     launch_kernel{"cuLaunchKernel"};
 
-/// After one of these, every call in the context fails.
+/// After one of these, every call in the context fails. 911 is left out, since it may also be one call's own.
 constexpr bool is_sticky(int code) {
     return code == 214 || code == 220 || code == 226 || code == 700 || code == 702 || code == 710 ||
-           (code >= 714 && code <= 719) || code == 721;
+           (code >= 714 && code <= 719) || code == 721 || code == 810;
 }
 
 }  // namespace cuwhy::nvidia::cu
