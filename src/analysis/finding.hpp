@@ -49,9 +49,10 @@ struct Finding {
     Outcome outcome = Outcome::unknown;
     Spread spread{};
     std::optional<Location> location{};
-    Signs situation{};       ///< the frames of its traceback and what analyses found, for choosing advice
-    std::size_t rarity = 0;  ///< among the possible causes of one symptom, 0 is the most common
-    Repairs repairs{};       ///< for the environment's plan, which comes before `fix`
+    Signs situation{};           ///< the frames of its traceback and what analyses found, for choosing advice
+    std::size_t rarity = 0;      ///< among the possible causes of one symptom, 0 is the most common
+    Repairs repairs{};           ///< for the environment's plan, which comes before `fix`
+    bool is_from_ranks = false;  ///< it follows from `Diagnosis::ranks`, so those of more nodes can overrule it
 };
 using Findings = std::vector<Finding>;
 
@@ -68,6 +69,7 @@ struct Diagnosis {
     CauseIds ignored;                  ///< those that fired and were dropped on request
     Place place{};                     ///< for which the fixes are worded
     std::optional<History> history{};  ///< if it is of a job
+    std::vector<Ranks> ranks{};        ///< of each live job, for `explain` to join with other nodes'
 };
 
 }  // namespace cuwhy

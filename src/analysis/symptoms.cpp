@@ -319,7 +319,7 @@ std::vector<Symptom> make_symptoms() {
          {{rank_stalled}, {rank_failed_first}, {p2p_blocked, {nccl_p2p}}, {nccl_slow_rank}},
          Follows::another_rank,
          {collective_mismatch},
-         "py-spy dump --pid PID   # on each rank, while it waits"},
+         "cuwhy hang   # while the job waits"},
         {{nccl_peer_gone},
          "another rank's connection ended",
          possible,

@@ -1,9 +1,6 @@
 #include "base/encoding.hpp"
 
-#include <cstdint>
-
 namespace cuwhy {
-namespace {
 
 // By hand, since iconv needs modules that bare containers lack.
 void append_utf8(std::string& text, std::uint32_t code) {
@@ -15,8 +12,6 @@ void append_utf8(std::string& text, std::uint32_t code) {
     text += static_cast<char>((0xff80U >> trailing) | (code >> (6 * trailing)));
     while (trailing-- > 0) text += static_cast<char>(0x80U | ((code >> (6 * trailing)) & 0x3fU));
 }
-
-}  // namespace
 
 std::string as_utf8(std::string_view bytes) {
     if (bytes.starts_with("\xef\xbb\xbf")) return std::string(bytes.substr(3));

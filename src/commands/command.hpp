@@ -63,6 +63,7 @@ void complain(std::string_view message);
 Command check_command();
 Command explain_command();
 Command run_command();
+Command hang_command();
 Command fix_command();
 Command who_command();
 Command reap_command();

@@ -73,7 +73,8 @@ void set_program_aside(const Command& command, Strings& arguments) {
 
 void declare(CLI::App& app, const Option& option) {
     if (bool* const* flag = std::get_if<bool*>(&option.target)) {
-        app.add_flag(option.names, **flag, option.help);
+        CLI::Option* added = app.add_flag(option.names, **flag, option.help);
+        if (option.is_hidden()) added->group("");
         return;
     }
     CLI::Option* added =
@@ -116,6 +117,7 @@ void declare(CLI::App& app, const std::vector<Command>& commands) {
                   "  cuwhy                          # why does CUDA fail here?\n"
                   "  cuwhy explain slurm-4711.out   # what does this log mean?\n"
                   "  cuwhy run -- python train.py   # what went wrong first?\n"
+                  "  cuwhy hang                     # why does my job not move?\n"
                   "  cuwhy who                      # who holds the GPUs?\n\n"
                   "`cuwhy COMMAND --help` has options and more examples.\nExit status: {}.",
                   join(statuses, ", ")));

@@ -5,6 +5,7 @@
 #include "base/ranges.hpp"
 #include "base/terminal.hpp"
 #include "diagnose/check.hpp"
+#include "diagnose/live.hpp"
 #include "facts/codec.hpp"
 #include "read/hang/rank_reader.hpp"
 #include "read/log/log_reader.hpp"
@@ -49,6 +50,9 @@ public:
             sources_.unread.push_back({counted(unlisted_gaps_, "more file"), "they could not be read"});
         if (binaries_ > 0)
             sources_.unread.push_back({counted(binaries_, "binary file"), "skipped, as only text is read"});
+        JudgedJobs judged = judge_jobs(join_jobs(std::move(live_jobs_)));
+        append(sources_.reported, std::move(judged.findings));
+        sources_.is_whole = sources_.is_whole && judged.pace != Pace::unclear;
         sources_.log = logs_.finish();
         sources_.log.ranks = ranks_.finish(sources_.log);
         return std::move(sources_);
@@ -80,7 +84,10 @@ private:
             .and_then([&](const std::string& text) {
                 return read_json_report(text, logs_.add_file(file.name()), file.name());
             })
-            .map([&](Findings findings) { append(sources_.reported, std::move(findings)); });
+            .map([&](StoredReport report) {
+                append(sources_.reported, std::move(report.findings));
+                append(live_jobs_, std::move(report.ranks));
+            });
     }
 
     Result<> add_snapshot(logs::InputFile& file, std::string start) {
@@ -122,6 +129,7 @@ private:
 
     logs::LogReader logs_;
     hang::RankReader ranks_;
+    std::vector<Ranks> live_jobs_;  ///< from reports
     const HealthPolicy* health_;
     ProgressLine progress_;
     Sources sources_;

@@ -7,12 +7,17 @@
 #include "base/format.hpp"
 #include "base/json_text.hpp"
 #include "facts/layout.hpp"
+#include "facts/layout_ranks.hpp"
 #include "facts/shapes.hpp"
 
 namespace cuwhy {
 namespace {
 
 using Json = nlohmann::ordered_json;
+
+/// JSON has only texts for keys, so this is stored as a list of pairs.
+template <typename T>
+concept PairList = Table<T> && !std::is_same_v<typename T::key_type, std::string>;
 
 template <typename T>
 Json to_stored(T& value) {
@@ -21,7 +26,10 @@ Json to_stored(T& value) {
     } else if constexpr (AnyFact<T>) {
         if (value.failed()) return Json::object({{failure_key, value.why_failed()}});
         return value ? to_stored(*value) : Json();
-    } else if constexpr (List<T>) {
+    } else if constexpr (is_instance<T, std::pair>) {
+        auto first = value.first;
+        return Json::array({to_stored(first), to_stored(value.second)});
+    } else if constexpr (List<T> || PairList<T>) {
         Json list = Json::array();
         for (auto& element : value) list.push_back(to_stored(element));
         return list;
@@ -61,9 +69,10 @@ void read_scalar(const Json& stored, T& value, const std::string& where) {
     if constexpr (std::is_same_v<T, bool>) {
         require(stored.is_boolean(), stored, where, "true or false");
     } else if constexpr (std::is_integral_v<T>) {
+        using Number = std::conditional_t<std::is_same_v<T, char>, signed char, T>;
         const bool fits = stored.is_number_unsigned()
-                              ? std::in_range<T>(stored.get<std::uint64_t>())
-                              : stored.is_number_integer() && std::in_range<T>(stored.get<std::int64_t>());
+                              ? std::in_range<Number>(stored.get<std::uint64_t>())
+                              : stored.is_number_integer() && std::in_range<Number>(stored.get<std::int64_t>());
         require(fits, stored, where, "a whole number in range");
     } else if constexpr (std::is_floating_point_v<T>) {
         require(stored.is_number(), stored, where, "a number");
@@ -91,6 +100,14 @@ void from_stored(const Json& stored, T& value, const std::string& where) {
     } else if constexpr (List<T>) {
         require(stored.is_array(), stored, where, "a list");
         for (const Json& element : stored) from_stored(element, value.emplace_back(), where + "[]");
+    } else if constexpr (is_instance<T, std::pair>) {
+        require(stored.is_array() && stored.size() == 2, stored, where, "a pair");
+        from_stored(stored[0], value.first, where);
+        from_stored(stored[1], value.second, where);
+    } else if constexpr (PairList<T>) {
+        std::vector<std::pair<typename T::key_type, typename T::mapped_type>> pairs;
+        from_stored(stored, pairs, where);
+        value.insert(std::make_move_iterator(pairs.begin()), std::make_move_iterator(pairs.end()));
     } else if constexpr (Table<T>) {
         require(stored.is_object(), stored, where, "an object");
         for (const auto& entry : stored.items()) from_stored(entry.value(), value[entry.key()], where);
@@ -149,6 +166,29 @@ Result<Machine> read_snapshot(std::string_view text) {
                                  format->dump(), snapshot_format));
     }
     return decode<Machine>(*stored);
+}
+
+Json write_ranks(Ranks ranks) {
+    return to_stored(ranks);
+}
+
+Result<Ranks> read_ranks(const Json& stored) {
+    try {
+        Ranks ranks;
+        from_stored(stored, ranks, "ranks[]");
+        if (!is_consistent(ranks)) return failure("a number in its ranks is out of range");
+        return ranks;
+    } catch (const Damaged& damage) {
+        return failure(damage.what());
+    }
+}
+
+std::string write_inspection(Inspection inspection) {
+    return dump_json(to_stored(inspection), -1) + "\n";
+}
+
+Result<Inspection> read_inspection(std::string_view line) {
+    return parse_json(line).and_then(decode<Inspection>);
 }
 
 template <typename Report>

@@ -79,6 +79,16 @@ struct Wait {
     When when{};                    ///< where it is recorded
 };
 
+/// What a rank did while it was watched, from the least to the most.
+enum class Activity : std::uint8_t {
+    unwatched,
+    still,
+    idle,     ///< still, but in a wait that can be its normal state, as a server's is
+    unclear,  ///< it computes in one place, or its sleep is soon over
+    looping,  ///< it goes round a loop and does little there
+    working,
+};
+
 /// Where a rank's main thread is.
 struct RankStack {
     std::optional<Location> location{};
@@ -87,6 +97,13 @@ struct RankStack {
     bool waits_for_gpu = false;       ///< or for some collective
     std::optional<bool> has_moved{};  ///< between two looks
     When when{};
+
+    // Only from a look at the live process.
+    Activity activity = Activity::unwatched;
+    std::string doing{};      ///< such as "waits for a lock"
+    bool is_leaving = false;  ///< it is shutting down its process group or its interpreter
+    Strings details{};        ///< its other threads and its workers: who, a tab, and what it does
+    Strings frames{};         ///< the innermost first
 };
 
 struct Rank {
@@ -109,6 +126,7 @@ struct Ranks {
     /// What shows that the job had stopped, and was not just caught in the middle of a step.
     enum class Standstill : std::uint8_t { disproved, one_look, dumped, shown };
 
+    std::string job;  ///< tells the jobs in one report apart; may be empty
     std::map<int, Rank> ranks;
     std::vector<ProcessGroup> groups;
     std::vector<Location> places;
@@ -119,6 +137,7 @@ struct Ranks {
     bool has_dumps = false;
     bool has_roll_call = false;  ///< every live rank was asked to report
     bool lost_a_peer = false;    ///< the first complaint was of a closed connection, and not of a timeout
+    double seconds_watched = 0;  ///< if its live processes were
 
     [[nodiscard]] const Rank& at(int rank) const;
     [[nodiscard]] std::optional<Location> place_of(const Collective& call) const;
@@ -129,5 +148,13 @@ private:
     std::multimap<std::string, std::size_t> by_name_;
     std::size_t indexed_ = 0;
 };
+
+/// Whether every index and number in it is in range, as one that was read from a file must be.
+bool is_consistent(const Ranks& ranks);
+/// Gives ranks new numbers, by their old ones. Two that get the same number become one.
+void renumber_ranks(Ranks& ranks, const std::map<int, int>& numbers);
+/// Adds what another node knows of the same job. Groups are one if their names are, and their members can be. A node
+/// that knows only some of a group's members has negative numbers in the others' places.
+void merge_ranks(Ranks& ranks, Ranks more);
 
 }  // namespace cuwhy

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json_text.hpp"
+#include "facts/codec.hpp"
 
 namespace cuwhy {
 namespace {
@@ -84,6 +85,7 @@ Json finding_object(const Finding& finding, const Diagnosis& diagnosis) {
     if (finding.subject != Who{}) object["subject"] = who_object(finding.subject);
     if (finding.spread.ranks.size() > 1) object["subject"]["ranks"] = finding.spread.ranks;
     if (finding.spread.hosts.size() > 1) object["subject"]["hosts"] = finding.spread.hosts;
+    if (finding.is_from_ranks) object["from_ranks"] = true;
     if (finding.location) object["location"] = location_object(*finding.location);
     for (const auto& one : finding.consequences)
         object["consequences"].push_back({{"id", one.id.name()}, {"summary", one.summary}});
@@ -107,6 +109,7 @@ Json diagnosis_object(const Diagnosis& diagnosis) {
     for (const auto& [what, why, source] : diagnosis.unchecked)
         report["unchecked"].push_back({{"what", what}, {"why", why}});
     if (!diagnosis.ignored.empty()) report["ignored"] = names_of(diagnosis.ignored);
+    for (const auto& job : diagnosis.ranks) report["ranks"].push_back(write_ranks(job));
     if (!diagnosis.history) return report;
     report["ending"] = ending_object(diagnosis.history->ending, diagnosis);
     for (const auto& attempt : diagnosis.history->earlier) {

@@ -4,6 +4,7 @@
 
 #include "base/format.hpp"
 #include "base/json_text.hpp"
+#include "facts/codec.hpp"
 
 namespace cuwhy {
 namespace {
@@ -89,16 +90,25 @@ bool is_json_report(std::string_view start) {
     return head.starts_with('{') && contains(head, "\"schema\"") && contains(head, "\"verdict\"");
 }
 
-Result<Findings> read_json_report(std::string_view text, std::size_t file, const std::string& name) {
+Result<StoredReport> read_json_report(std::string_view text, std::size_t file, const std::string& name) {
     const auto report = parse_json(text);
     if (!report) return failure(formatted("{}: damaged report: {}", name, report.error().message));
     try {
         if (report->at("schema") != 1) return failure(name + ": this report is of a newer cuwhy; upgrade this one");
-        Findings findings;
-        for (const auto& object : report->at("findings"))
-            findings.push_back(
-                read_finding(object, name, {.file = file, .line = findings.size() + 1, .is_logged = false}));
-        return findings;
+        StoredReport stored;
+        for (const auto& object : report->value("ranks", Json::array())) {
+            auto ranks = read_ranks(object);
+            if (!ranks) return failure(formatted("{}: damaged report: {}", name, ranks.error().message));
+            stored.ranks.push_back(std::move(*ranks));
+        }
+        for (const auto& object : report->at("findings")) {
+            const When place{.file = file, .line = stored.findings.size() + 1, .is_logged = false};
+            if (stored.ranks.empty() || !object.value("from_ranks", false))
+                stored.findings.push_back(read_finding(object, name, place));
+        }
+        for (const auto& object : report->value("unchecked", Json::array()))
+            stored.unchecked.push_back({object.value("what", ""), object.value("why", "")});
+        return stored;
     } catch (const Json::exception& error) {
         return failure(formatted("{}: damaged report: {}", name, std::string_view(error.what())));
     }

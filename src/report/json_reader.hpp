@@ -10,7 +10,14 @@ namespace cuwhy {
 
 /// Whether a file that starts so is one of cuwhy's own JSON reports.
 bool is_json_report(std::string_view start);
-/// Its findings, each marked as coming from file number `file`, called `name`.
-Result<Findings> read_json_report(std::string_view text, std::size_t file, const std::string& name);
+
+struct StoredReport {
+    Findings findings;  ///< but for those that follow from `ranks`, which must be judged again
+    std::vector<Ranks> ranks;
+    std::vector<Unchecked> unchecked;
+};
+
+/// Each finding is marked as coming from file number `file`, called `name`.
+Result<StoredReport> read_json_report(std::string_view text, std::size_t file, const std::string& name);
 
 }  // namespace cuwhy

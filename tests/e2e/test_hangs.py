@@ -350,7 +350,7 @@ def test_a_file_for_each_rank(tmp_path):
 
 def test_two_ras_reports_tell_a_hang_from_progress():
     report = (REAL / "ras" / "stuck.txt").read_text()
-    cuwhy("explain", "--json", input=report).only("rank-stalled", "warning", saying="py-spy dump --pid 1491")
+    cuwhy("explain", "--json", input=report).only("rank-stalled", "warning", saying="cuwhy hang --pid 1491")
     cuwhy("explain", "--json", input=report * 2).only("rank-stalled")
     cuwhy("explain", "--json", input=report + re.sub(r"operation (\d)", r"operation 9\1", report)).quiet()
 

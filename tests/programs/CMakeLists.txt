@@ -14,3 +14,7 @@ add_dependencies(linked sim_cuda)
 add_library(interposer MODULE interposer.cpp)
 set_target_properties(interposer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
 target_link_libraries(interposer PRIVATE ${CMAKE_DL_LIBS})
+
+add_executable(native_rank native_rank.cpp)
+target_compile_options(native_rank PRIVATE -g -fno-omit-frame-pointer)
+target_link_libraries(native_rank PRIVATE Threads::Threads)

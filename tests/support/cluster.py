@@ -106,6 +106,17 @@ class Cluster:
         with open(self.folder / "daemons.log", "a") as log:
             self.daemons.append(subprocess.Popen([str(word) for word in command], env=self.env, stdout=log, stderr=log))
 
+    def await_nodes(self):
+        wait_until(lambda: self.slurm("sinfo", "-h", "-o", "%T").out.strip() == "idle", 30)
+
+    def start_nodes(self):
+        # slurmd wants character devices when it starts, and the simulator files that it can map.
+        for gpu, device in zip(self.node.gpus, ["full", "zero"], strict=True):
+            self.node.link(f"/dev/nvidia{gpu.minor}", device)
+        self.start_daemon(*self.on_node(), "slurmd", "-D", "-N", "n1")
+        self.await_nodes()
+        self.node.make_nodes()
+
     def __enter__(self):
         self.write_files()
         folder = self.folder
@@ -121,12 +132,7 @@ class Cluster:
         try:
             wait_until((folder / "munge.socket").exists)
             self.start_daemon("slurmctld", "-D")
-            # slurmd wants character devices when it starts, and the simulator files that it can map.
-            for gpu, device in zip(self.node.gpus, ["full", "zero"], strict=True):
-                self.node.link(f"/dev/nvidia{gpu.minor}", device)
-            self.start_daemon(*self.on_node(), "slurmd", "-D", "-N", "n1")
-            wait_until(lambda: self.slurm("sinfo", "-h", "-o", "%T").out.strip() == "idle", 30)
-            self.node.make_nodes()
+            self.start_nodes()
         except BaseException:
             self.__exit__()
             raise

@@ -1,4 +1,4 @@
-"""Starting the real NCCL jobs of tests/programs/ranks.py."""
+"""Starting the real NCCL jobs of tests/programs/ranks.py, and those of cpu_ranks.py that need no GPU."""
 
 import contextlib
 import os
@@ -9,9 +9,10 @@ from pathlib import Path
 
 from support.cluster import free_port
 from support.holders import wait_until
-from support.outcome import PROJECT
+from support.outcome import PROJECT, cuwhy
 
 PROGRAM = PROJECT / "tests" / "programs" / "ranks.py"
+CPU_PROGRAM = PROGRAM.with_name("cpu_ranks.py")
 GUILTY_RANKS = {
     "stuck": 2,
     "raises": 2,
@@ -32,7 +33,7 @@ HEALTHY = ["healthy", "save", "compile", "ddp", "fsdp"]
 def guilty_line(kind, program=PROGRAM):
     """The number of the line whose comment names this kind."""
     lines = program.read_text().splitlines()
-    (number,) = [at + 1 for at, line in enumerate(lines) if kind in line.partition("# guilty:")[2].split()]
+    (number,) = [at + 1 for at, line in enumerate(lines) if kind in line.partition(" guilty:")[2].split()]
     return number
 
 
@@ -73,6 +74,17 @@ class Job:
         wait_until(lambda: is_warm() or self.process.poll() is not None, seconds)
         assert is_warm(), self.log.read_text()
         return self
+
+    def pids(self):
+        """Of its ranks, by their numbers."""
+        found = {}
+        for pid in reversed(descendants(self.pid)):
+            variables = Path(f"/proc/{pid}/environ").read_text().split("\0")
+            found |= {int(one[5:]): pid for one in variables if one.startswith("RANK=")}
+        return found
+
+    def hang(self, *options):
+        return cuwhy("hang", "--pid", self.pid, *options)
 
     def __enter__(self):
         return self

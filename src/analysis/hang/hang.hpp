@@ -40,6 +40,12 @@ std::optional<Hang> find_hang(const Ranks& ranks);
 /// Its cause, its ranks, its line, the table of who waits where, and its fix.
 Finding finding_of(const Ranks& ranks, const Hang& hang);
 
+/// "ranks 0-2", or "process 12 on gpu7" for one whose number is not known.
+std::string name_ranks(const Ranks& ranks, const std::set<int>& numbers);
+constexpr std::string_view same_calls_advice =
+    "make every rank call the same collectives in the same order. Look for a branch on the rank or on the data, "
+    "and for ranks with more batches than others";
+
 // The parts of `find_hang`.
 
 /// Whether two ranks' calls cannot be one collective. What is not known does not differ.

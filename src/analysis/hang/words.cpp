@@ -30,23 +30,7 @@ public:
     }
 
 private:
-    [[nodiscard]] std::string name(const std::set<int>& numbers) const {
-        constexpr std::size_t most_named = 4;
-        const std::set<int> known(numbers.lower_bound(0), numbers.end());
-        Strings parts;
-        if (!known.empty()) parts.push_back(describe_ranks(known));
-        std::size_t others = 0;
-        for (auto number = numbers.begin(); number != numbers.end() && *number < 0; ++number) {
-            const Rank& rank = ranks_->at(*number);
-            if (!rank.process || parts.size() == most_named) {
-                ++others;
-            } else {
-                parts.push_back(formatted("process {}{}", *rank.process, rank.host.empty() ? "" : " on " + rank.host));
-            }
-        }
-        if (others > 0) parts.push_back(counted(others, parts.empty() ? "rank" : "more rank"));
-        return join(parts, ", ");
-    }
+    [[nodiscard]] std::string name(const std::set<int>& numbers) const { return name_ranks(*ranks_, numbers); }
 
     /// The guilty ranks with the verb that fits their number.
     [[nodiscard]] std::string guilty(std::string_view one, std::string_view several = "") const {
@@ -222,7 +206,7 @@ private:
         const bool is_same_call = odd.call.operation == sides[0].call.operation || is_transfer;
         finding_.fix = {is_same_call ? "give every rank a tensor of the same size and type there: pad it, or exchange "
                                        "the sizes first. If the lines differ, a rank has skipped or added a call"
-                                     : std::string(same_calls)};
+                                     : std::string(same_calls_advice)};
         append(finding_.fix,
                {"to have PyTorch check each call as it is made:", step::set("TORCH_DISTRIBUTED_DEBUG", "DETAIL")});
     }
@@ -274,7 +258,7 @@ private:
         const bool is_transfer = witness_->wait && !witness_->wait->transfers.empty();
         finding_.fix = {is_transfer ? "order the calls so that each send meets its recv, or post them together with "
                                       "batch_isend_irecv"
-                                    : std::string(same_calls)};
+                                    : std::string(same_calls_advice)};
     }
 
     [[nodiscard]] bool has_finished_it() const {
@@ -353,7 +337,7 @@ private:
         const auto pid = is_running && numbers.size() == 1 ? ranks_->at(*numbers.begin()).process : std::nullopt;
         return {formatted("while the job hangs, see where {}:",
                           numbers.size() == 1 ? name(numbers) + " is" : std::string("each rank is")),
-                step::run("py-spy dump --pid " + (pid ? std::to_string(*pid) : "PID"))};
+                step::run(pid ? formatted("cuwhy hang --pid {}", *pid) : "cuwhy hang")};
     }
 
     [[nodiscard]] bool is_one() const { return hang_->guilty.size() == 1; }
@@ -381,10 +365,6 @@ private:
         }
     }
 
-    static constexpr std::string_view same_calls =
-        "make every rank call the same collectives in the same order. Look for a branch on the rank or on the data, "
-        "and for ranks with more batches than others";
-
     const Ranks* ranks_;
     const Hang* hang_;
     const Rank* culprit_ = nullptr;
@@ -393,6 +373,24 @@ private:
 };
 
 }  // namespace
+
+std::string name_ranks(const Ranks& ranks, const std::set<int>& numbers) {
+    constexpr std::size_t most_named = 4;
+    const std::set<int> known(numbers.lower_bound(0), numbers.end());
+    Strings parts;
+    if (!known.empty()) parts.push_back(describe_ranks(known));
+    std::size_t others = 0;
+    for (auto number = numbers.begin(); number != numbers.end() && *number < 0; ++number) {
+        const Rank& rank = ranks.at(*number);
+        if (!rank.process || parts.size() == most_named) {
+            ++others;
+        } else {
+            parts.push_back(formatted("process {}{}", *rank.process, rank.host.empty() ? "" : " on " + rank.host));
+        }
+    }
+    if (others > 0) parts.push_back(counted(others, parts.empty() ? "rank" : "more rank"));
+    return join(parts, ", ");
+}
 
 Finding finding_of(const Ranks& ranks, const Hang& hang) {
     return HangWriter(ranks, hang).write();

@@ -85,7 +85,7 @@ Result<Machine> collect_machine(const CollectOptions& options, std::optional<Pro
     // With CUDA still to come, half of the time, so that a hang before it leaves time to ask it.
     const Deadline passive_deadline = machine.visit.passive ? deadline : half_time;
     schedule.finish(passive_deadline);
-    collect_holders(schedule, machine, passive_deadline, options.all_holders);
+    if (!options.no_holders) collect_holders(schedule, machine, passive_deadline, options.all_holders);
     if (!machine.visit.passive) {
         schedule.run_cuda(deadline);
         schedule.finish(deadline);

@@ -12,6 +12,7 @@ struct CollectOptions {
     bool passive = false;  ///< files and NVML only
     double timeout_seconds = 30;
     bool all_holders = false;  ///< scan for holders even while every GPU is idle
+    bool no_holders = false;   ///< and never
 };
 
 /// The environments among `programs` have their own libcufile probed too.
