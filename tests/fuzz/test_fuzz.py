@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from support.binaries import build, fatbin, runpath
+from support.core_dumps import assemble, core_dump
 from support.hung_jobs import Call, Job, as_2_2, as_json, as_pickle
 from support.node import RELEASE
 from support.outcome import BUILD, PROJECT, cuwhy, run
@@ -95,6 +96,11 @@ def trace_record(request):
     return seeds
 
 
+def core_dumps(request):
+    cubin = assemble(request.getfixturevalue("tmp_path"), "kernel")
+    return [core_dump(cubin, "read", [1 << 40, 0], overwrites=1), core_dump(cubin, "write")]
+
+
 def settings(_request):
     return [(PROJECT / "deploy" / "slurm" / "cuwhy.toml").read_bytes(), b"gpu[001-003,7]-ib,login1"]
 
@@ -110,6 +116,7 @@ TARGETS = {
     "rules": (rules, 3_000),
     "snapshot": (snapshot, 200),
     "trace_record": (trace_record, 2_000),
+    "core_dump": (core_dumps, 20_000),
     "settings": (settings, 10_000),
 }
 
