@@ -139,6 +139,8 @@ void each_field(Rank& rank, auto& field) {
     field("host", rank.host);
     field("process", rank.process);
     field("remark", rank.remark);
+    field("kernel", rank.kernel);
+    field("kernel_launched", rank.kernel_launched);
 }
 
 void each_field(Ranks& ranks, auto& field) {

@@ -119,6 +119,8 @@ struct Rank {
     std::string host{};
     std::optional<int> process{};
     std::string remark{};  ///< on the sources, such as that its dump is cut short
+    std::string kernel{};  ///< that its GPU is running, if that is not a collective's
+    std::optional<Location> kernel_launched{};
 };
 
 struct Ranks {

@@ -45,6 +45,9 @@ std::string name_ranks(const Ranks& ranks, const std::set<int>& numbers);
 constexpr std::string_view same_calls_advice =
     "make every rank call the same collectives in the same order. Look for a branch on the rank or on the data, "
     "and for ranks with more batches than others";
+constexpr std::string_view endless_kernel_advice =
+    "look in that kernel for a loop that never ends, or a wait for something that never comes. If it is only long, "
+    "allow it more time";
 
 // The parts of `find_hang`.
 

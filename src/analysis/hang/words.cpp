@@ -228,6 +228,7 @@ private:
                                 step::config("init_process_group(timeout=datetime.timedelta(minutes=60))")};
                 return;
             case stuck_gpu:
+                if (!culprit_->kernel.empty()) return stuck_kernel();
                 finding_.summary = formatted("the GPU of {} never began {}: a kernel before it does not end",
                                              name(hang_->guilty), awaited());
                 finding_.fix = {"find that kernel:", step::run("cuwhy run --stall 60 -- COMMAND")};
@@ -242,6 +243,14 @@ private:
             default:
                 return unsettled();
         }
+    }
+
+    void stuck_kernel() {
+        finding_.summary = formatted("the GPU of {} never began {}: kernel {} does not end", name(hang_->guilty),
+                                     awaited(), culprit_->kernel);
+        finding_.location = culprit_->kernel_launched;
+        say("stuck kernel\t" + culprit_->kernel + (finding_.location ? ", launched" + at(finding_.location) : ""));
+        finding_.fix = {std::string(endless_kernel_advice)};
     }
 
     void parted() {

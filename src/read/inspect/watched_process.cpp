@@ -118,8 +118,7 @@ std::vector<LiveFrame> WatchedProcess::frames_of(const PythonStacks::Stack& stac
     for (const auto& frame : stack.frames) {
         if (frames.size() == most_frames_kept) break;
         LiveFrame& added = frames.emplace_back(python_->describe(frame));
-        // PyTorch may be run from its source tree.
-        added.is_users = !instruments_->python.is_library(added.file) && !contains(added.file, "/torch/");
+        added.is_users = instruments_->is_users(added.file);
     }
     return frames;
 }

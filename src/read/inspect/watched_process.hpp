@@ -16,6 +16,11 @@ struct Instruments {
     logs::PythonSyntax python;
     bool reads_memory = true;
     bool is_expendable = false;  ///< this process may be killed for holding a thread too long
+
+    /// PyTorch may be run from its source tree.
+    [[nodiscard]] bool is_users(const std::string& file) {
+        return !python.is_library(file) && !contains(file, "/torch/");
+    }
 };
 
 /// Whether it has made a CUDA context. A forked child does not inherit that mapping.
