@@ -1,0 +1,44 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+
+/// Room for what every launch and tensor touches. The program's own work empties the processor's caches in between, so
+/// the cost is in misses: here it all lies in two huge pages. What is taken is never given back.
+namespace cuwhy::tracer {
+
+/// Null once it is used up.
+void* take_from_arena(std::size_t bytes) noexcept;
+bool is_in_arena(const void* memory) noexcept;
+
+/// For containers. It goes on with the heap.
+template <typename Value>
+struct ArenaAllocator {
+    using value_type = Value;
+
+    ArenaAllocator() = default;
+    template <typename Other>
+    explicit ArenaAllocator(const ArenaAllocator<Other>& /*other*/) {}
+
+    Value* allocate(std::size_t count) {
+        void* memory = take_from_arena(count * sizeof(Value));
+        return memory != nullptr ? static_cast<Value*>(memory) : std::allocator<Value>().allocate(count);
+    }
+    void deallocate(Value* values, std::size_t count) {
+        if (!is_in_arena(values)) std::allocator<Value>().deallocate(values, count);
+    }
+    bool operator==(const ArenaAllocator&) const = default;
+};
+
+/// The first few thousand of each type last for ever, so that their pointers are copied with no count to change.
+template <typename Value, typename... Arguments>
+std::shared_ptr<Value> make_lasting(Arguments&&... arguments) {
+    constexpr unsigned most = 4096;
+    static constinit std::atomic<unsigned> made;
+    void* memory = made < most && made++ < most ? take_from_arena(sizeof(Value)) : nullptr;
+    if (memory == nullptr) return std::make_shared<Value>(std::forward<Arguments>(arguments)...);
+    return {std::shared_ptr<void>(), new (memory) Value(std::forward<Arguments>(arguments)...)};
+}
+
+}  // namespace cuwhy::tracer
