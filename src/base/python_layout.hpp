@@ -17,14 +17,15 @@ struct Layout {
     int frame_code;
     int frame_previous;
     int frame_instruction;
-    int code_file;  ///< the function's name follows it
+    int frame_names;  ///< null in a function's frame, and set in a module's
+    int code_file;    ///< the function's name follows it
 };
 
 constexpr auto layouts = std::to_array<Layout>({
-    {8, 10, 24, absent, 32, 24, absent, 104},
-    {11, 11, 56, 8, 32, 48, 56, 112},
-    {12, 12, 56, 0, 0, 8, 56, 112},
-    {13, 15, 72, absent, 0, 8, 56, 112},
+    {8, 10, 24, absent, 32, 24, absent, absent, 104},
+    {11, 11, 56, 8, 32, 48, 56, 24, 112},
+    {12, 12, 56, 0, 0, 8, 56, 40, 112},
+    {13, 15, 72, absent, 0, 8, 56, 40, 112},
 });
 constexpr int object_type = 8;
 constexpr int instructions_in_3_11 = 184;

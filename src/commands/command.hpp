@@ -38,7 +38,9 @@ struct Option {
 
     [[nodiscard]] bool is_positional() const { return !names.starts_with('-'); }
     [[nodiscard]] bool is_hidden() const { return help.empty(); }
-    [[nodiscard]] bool takes_value() const { return !std::holds_alternative<bool*>(target); }
+    /// It stands for its first choice, and takes another only after an equals sign.
+    [[nodiscard]] bool has_default() const { return value_name.empty() && !choices.empty(); }
+    [[nodiscard]] bool takes_value() const { return !std::holds_alternative<bool*>(target) && !has_default(); }
     [[nodiscard]] bool repeats() const { return std::holds_alternative<Strings*>(target); }
 };
 

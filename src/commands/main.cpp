@@ -78,7 +78,11 @@ void declare(CLI::App& app, const Option& option) {
         return;
     }
     CLI::Option* added =
-        std::visit([&](auto* target) { return app.add_option(option.names, *target, option.help); }, option.target);
+        option.has_default()
+            ? app.add_flag(formatted("{}{{{}}}", option.names, option.choices.front()),
+                           *std::get<std::string*>(option.target), option.help)
+            : std::visit([&](auto* target) { return app.add_option(option.names, *target, option.help); },
+                         option.target);
     added->type_name(option.value_name);
     if (option.is_hidden()) added->group("");
     // An unset shell variable must not turn `reap --job "$ID"` into plain `reap`.

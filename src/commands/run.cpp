@@ -3,6 +3,8 @@
 #include <csignal>
 #include <memory>
 
+#include "analysis/trace/job_watch.hpp"
+#include "analysis/trace/jobs.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/program.hpp"
@@ -10,6 +12,9 @@
 #include "commands/built_in_rules.hpp"
 #include "commands/run_answers.hpp"
 #include "commands/shared.hpp"
+#include "diagnose/traced_jobs.hpp"
+#include "read/inspect/inspect.hpp"
+#include "read/inspect/line_sampler.hpp"
 #include "read/log/log_reader.hpp"
 #include "read/log/rule_files.hpp"
 #include "read/machine/surroundings.hpp"
@@ -28,7 +33,6 @@ struct RunOptions {
     OutputOptions output;
     std::string report;
     std::string answer_folder;
-    double stall_seconds = 0;
     int error_exit_code = 0;
 };
 
@@ -69,7 +73,7 @@ struct Reporter {
         reader.read("output", trace.output);
         Log output = reader.finish();
         output.is_traced = true;
-        return diagnose_run(trace, output, machine, policy);
+        return diagnose_run(trace, std::move(output), machine, policy);
     }
 
     Result<> save(const Trace& trace, const Diagnosis& diagnosis) const {
@@ -114,31 +118,57 @@ private:
     bool was_told_ = false;
 };
 
-void follow(Program& program, Watcher& watcher, Reporter& reporter, Trace& trace) {
-    constexpr double seconds_between_looks = 0.2;
-    const double stall_seconds = reporter.options.stall_seconds;
-    bool has_saved_failure = false;
-    LingeringFailure lingering;
-    while (true) {
-        const int signal = program.wait(seconds_between_looks);
-        const bool has_news = watcher.look();
+/// Under --stall. A job that is only slow can come to hang later, so it is looked at again and again.
+class StallWatch {
+public:
+    explicit StallWatch(double seconds) : seconds_(seconds) {}
+
+    /// Says whether there is a stall to tell of.
+    bool look(Watcher& watcher, Trace& trace, int first_pid) {
+        const bool is_stalled = seconds_ > 0 && watcher.is_stalled(seconds_);
         const bool was_stalled = trace.stall && !trace.stall->passed;
-        if (program.wait_status()) {
-            if (was_stalled) trace.stall->passed = *program.wait_status() == 0;
-            return;
-        }
-        const bool is_stalled = stall_seconds > 0 && watcher.is_stalled(stall_seconds);
         // A signal that ends a stall by ending the program has not resolved it.
         if (was_stalled && !is_stalled && watcher.has_moved_since(trace.stall->time)) trace.stall->passed = true;
-        const bool begins_stall = is_stalled && !was_stalled;
+        if (!is_stalled || (was_stalled && (!next_look_ || Clock::now() < *next_look_))) return false;
+        watcher.read_into(trace, first_pid);
+        Stall stall{wall_clock(), trace.processes, jobs_of(watcher.journals(), trace.host),
+                    inspect_descendants({.pids = {first_pid}, .rounds = {std::min(seconds_, 2.0)}})};
+        next_look_ = is_only_slow(stall) ? std::optional(after_seconds(seconds_)) : std::nullopt;
+        // It may have ended while it was looked at.
+        watcher.look();
+        if (!watcher.is_stalled(seconds_)) stall.inspection = {};
+        trace.stall = std::move(stall);
+        return !was_stalled || !next_look_;
+    }
+
+private:
+    double seconds_;
+    std::optional<Deadline> next_look_;
+};
+
+void follow(Program& program, Watcher& watcher, JobWatch& jobs, Reporter& reporter, Trace& trace) {
+    constexpr double seconds_between_looks = 0.2;
+    bool has_saved_failure = false;
+    LingeringFailure lingering;
+    StallWatch stalls(reporter.options.trace.stall_seconds);
+    while (true) {
+        const int signal = program.wait(seconds_between_looks);
+        const double now = wall_clock();
+        const bool has_news = watcher.look();
+        if (program.wait_status()) {
+            if (trace.stall && !trace.stall->passed) trace.stall->passed = *program.wait_status() == 0;
+            return;
+        }
+        const bool has_mismatch = jobs.observe(watcher.journals(), now, trace);
+        const bool begins_stall = !trace.mismatch && stalls.look(watcher, trace, program.pid());
         const bool may_save = !reporter.file.empty() && (signal == SIGTERM || (has_news && !has_saved_failure));
         const bool may_linger = lingering.is_due(has_news);
-        if (!begins_stall && !may_save && !may_linger) continue;
+        if (!has_mismatch && !begins_stall && !may_save && !may_linger) continue;
 
         watcher.read_into(trace, program.pid());
-        if (begins_stall) trace.stall = Stall{wall_clock(), trace.processes};
         const Diagnosis diagnosis = reporter.diagnose(trace, nullptr);
-        if (begins_stall || (may_linger && lingering.claim(diagnosis))) reporter.print(trace, diagnosis);
+        if (has_mismatch || begins_stall || (may_linger && lingering.claim(diagnosis)))
+            reporter.print(trace, diagnosis);
         const bool has_failure = diagnosis.verdict == Verdict::error;
         if (begins_stall || signal == SIGTERM || has_failure) std::ignore = reporter.save(trace, diagnosis);
         has_saved_failure = has_failure && !begins_stall;
@@ -161,8 +191,11 @@ Result<> trace_program(Reporter& reporter, const Variables& variables, Trace& tr
     if (!reporter.file.starts_with("/dev/")) Program::leave_streams();
 
     Watcher watcher(**folder);
-    answers ? answers->follow(program, watcher, trace) : follow(program, watcher, reporter, trace);
+    std::optional<live::LineSampler> sampler;
+    JobWatch jobs([&](int pid) { return (sampler ? *sampler : sampler.emplace()).line_of(pid); });
+    answers ? answers->follow(program, watcher, trace) : follow(program, watcher, jobs, reporter, trace);
     trace.exit = exit_of(*program.wait_status());
+    jobs.observe(watcher.journals(), wall_clock(), trace);
     watcher.read_into(trace, program.pid());
     std::erase_if(trace.caches_off, [&](const std::string& name) { return holds(trace.totals.caches_on, name); });
     trace.untraced = find_untraced(*(*folder)->session(), trace, program.pid(), variables);
@@ -181,9 +214,10 @@ std::optional<Machine> check_machine(const Trace& trace, Variables variables) {
     return machine ? std::optional(std::move(*machine)) : std::nullopt;
 }
 
-Result<int> run(const RunOptions& options) {
+Result<int> run(RunOptions& options) {
+    options.trace.guard = options.trace.guard || !options.trace.fence.empty();
     if (options.command.empty()) return failure("run needs a command: cuwhy run -- COMMAND");
-    if (options.trace.keep_pools && !options.trace.guard) return failure("--keep-pools goes with --guard");
+    if (options.trace.keep_pools && !options.trace.guard) return failure("--keep-pools goes with --guard or --fence");
     const auto settings = options.settings.load();
     if (!settings) return failure(settings.error());
     const Variables variables = own_variables();
@@ -191,6 +225,7 @@ Result<int> run(const RunOptions& options) {
     trace.command = options.command;
     trace.host = host_name();
     trace.guard = options.trace.guard;
+    trace.fence = options.trace.fence;
     trace.wants_peak = options.trace.memory;
     const auto file = expand_path(options.report, trace.host, variables);
     if (!file) return failure(file.error());
@@ -225,19 +260,24 @@ Command run_command() {
         .summary = "Run a program, and say what went wrong first in it",
         .examples = {"cuwhy run -- python train.py", "cuwhy run --guard -- pytest tests   # also find overruns",
                      "srun cuwhy run --stall 300 --report cuwhy-%j-%h-%r.json -- ./app"},
-        .options = {{"--guard", "", "Find kernels that write just outside an allocation, or that fault",
-                     &options->trace.guard},
-                    {"--keep-pools", "", "With --guard, leave the frameworks' memory caches on",
-                     &options->trace.keep_pools},
-                    {"--memory", "", "Also show which lines held the GPU's memory at its peak", &options->trace.memory},
-                    {"--no-read-output", "", "Judge from the trace alone, and leave the program's output unread",
-                     &options->trace.no_read_output},
-                    {"--stall", "SECONDS", "Report when the program makes no progress for this long",
-                     &options->stall_seconds},
-                    {"--report", "FILE", "Also write JSON here; %h is the host, %j the job, %r the rank, %p the pid",
-                     &options->report},
-                    {"--answer-in", "FOLDER", "", &options->answer_folder},
-                    {"--error-exitcode", "N", "Exit with this if an error is found", &options->error_exit_code}},
+        .options =
+            {{"--guard", "", "Find kernels that write just outside an allocation", &options->trace.guard},
+             {"--fence",
+              "",
+              "Also find reads and distant writes past the end, and use after free; --fence=before watches the start",
+              &options->trace.fence,
+              {"after", "before"}},
+             {"--keep-pools", "", "With --guard or --fence, leave the frameworks' allocators as they are",
+              &options->trace.keep_pools},
+             {"--memory", "", "Also show which lines held the GPU's memory at its peak", &options->trace.memory},
+             {"--no-read-output", "", "Judge from the trace alone, and leave the program's output unread",
+              &options->trace.no_read_output},
+             {"--stall", "SECONDS", "Report when the program makes no progress for this long",
+              &options->trace.stall_seconds},
+             {"--report", "FILE", "Also write JSON here; %h is the host, %j the job, %r the rank, %p the pid",
+              &options->report},
+             {"--answer-in", "FOLDER", "", &options->answer_folder},
+             {"--error-exitcode", "N", "Exit with this if an error is found", &options->error_exit_code}},
         .run = [options] { return run(*options); },
         .failure_code = exit_code::wrapper_failed,
         .program = &options->command,

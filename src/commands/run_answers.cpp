@@ -46,6 +46,7 @@ const Diagnosis& Answers::judge(const Trace& trace, const TracedProcess& process
     Trace part;
     part.command = {"COMMAND"};
     part.guard = trace.guard;
+    part.fence = trace.fence;
     part.caches_off = trace.caches_off;
     part.totals = trace.totals;
     TracedProcess& alone = part.processes.emplace_back(process);

@@ -74,19 +74,12 @@ std::optional<Finding> known_by_code(const Case& one) {
     if (lacks_code) finding.summary = "the program's PTX is for a later GPU than this one";
     add_call_evidence(finding, one.incident);
     if (one.incident.call.kind == CallKind::start) add_library_evidence(finding, one.process);
-    const bool needs_cache =
-        finding.id == Id::stream_capture_violation && !one.trace.caches_off.empty() &&
-        (one.incident.call.kind == CallKind::allocate || one.incident.call.kind == CallKind::release);
-    if (needs_cache) {
-        finding.fix = {"--guard switched off the framework's cache, which its CUDA graphs need; leave it on:",
-                       step::run("cuwhy run --guard --keep-pools -- " + command_line(one.trace))};
-    }
     return finding;
 }
 
 Finding judge(const Case& one) {
-    for (const auto rule : {fork_after_init, kernel_fault, stale_handle, buffer_overrun, bad_launch, out_of_memory,
-                            second_driver, known_by_code}) {
+    for (const auto rule : {fork_after_init, fence_fault, kernel_fault, stale_handle, buffer_overrun, bad_launch,
+                            out_of_memory, second_driver, known_by_code}) {
         if (auto finding = rule(one)) return std::move(*finding);
     }
     Finding finding =
@@ -95,6 +88,9 @@ Finding judge(const Case& one) {
     if (is_start_failure(one.process, one.incident)) {
         add_library_evidence(finding, one.process);
         finding.fix = {"check the machine, with the variables that the program has:", step::run("cuwhy")};
+    } else if (one.incident.call.name == "cuIpcGetMemHandle" && one.trace.totals.fence.refused_exports > 0) {
+        finding.summary = "the program tried to share memory with another process, which --fence does not allow";
+        finding.fix = {"use guard zones instead:", step::run("cuwhy run --guard -- " + command_line(one.trace))};
     } else {
         finding.fix = {"check that call's arguments, and have the program test its result"};
     }
@@ -113,6 +109,14 @@ std::string fault_behind(const Finding& finding, const Incident& incident) {
     constexpr std::array repeating{Id::fork_after_init, Id::stream_capture_violation, Id::arch_unsupported,
                                    Id::ptx_too_new};
     return holds(repeating, finding.id.id()) ? formatted("{} {}", pid, finding.id.name()) : "";
+}
+
+/// A kernel that runs into a fence may have damaged a zone on its way there.
+bool is_told_by_fault(const TracedProcess& process, const Incident& overrun) {
+    return overrun.code == cu::success && overrun.suspects.size() == 1 &&
+           std::ranges::any_of(process.incidents, [&](const Incident& fault) {
+               return fault.dump && fault.dump->symbol == overrun.suspects.front().call.symbol;
+           });
 }
 
 Candidate candidate_for(Finding finding, const Incident& incident, const std::string& result) {
@@ -147,7 +151,7 @@ bool matters(const Trace& trace, const TracedProcess& process, const Incident& i
 Candidates judge_incidents(const Trace& trace, const TracedProcess& process, const Machine* machine) {
     Candidates candidates;
     for (const auto& incident : process.incidents) {
-        if (!matters(trace, process, incident)) continue;
+        if (!matters(trace, process, incident) || is_told_by_fault(process, incident)) continue;
         Finding finding = judge({trace, process, incident, machine});
         if (is_probe(incident)) {
             finding.severity = Severity::warning;

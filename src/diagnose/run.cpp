@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "analysis/trace/rules.hpp"
+#include "analysis/trace/stragglers.hpp"
 #include "analysis/trace/words.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
@@ -11,7 +12,9 @@
 #include "diagnose/check.hpp"
 #include "diagnose/incidents.hpp"
 #include "diagnose/link.hpp"
+#include "diagnose/live.hpp"
 #include "diagnose/output.hpp"
+#include "diagnose/traced_jobs.hpp"
 #include "nvidia/cuda_abi.hpp"
 
 namespace cuwhy {
@@ -86,6 +89,10 @@ std::vector<Unchecked> list_gaps(const Trace& trace) {
             {"the other side of a CUDA IPC handle",
              "unless it runs under --guard too, it finds the memory 512 bytes off, and its results are wrong"});
     }
+    if (const auto count = trace.totals.fence.left_open; count > 0) {
+        gaps.push_back({formatted("reads past an end in {} of the launches", count),
+                        "a vendor's kernel could still be using the same memory, so the fence stayed open to reads"});
+    }
     if (const auto lost = trace.totals.incidents_lost; lost > 0)
         gaps.push_back({counted(lost, "later failure"), "only the first of so many kinds are kept"});
     const auto is_left = [](const TracedProcess& process) { return process.running && process.has_worked; };
@@ -95,8 +102,7 @@ std::vector<Unchecked> list_gaps(const Trace& trace) {
     return gaps;
 }
 
-/// Without its cache a framework refuses some features, with no driver call that would show it. PyTorch also raises
-/// another exception when memory runs out, which a search for a batch size does not catch.
+/// Without its cache a framework may refuse some features, with no driver call that would show it.
 std::optional<Unchecked> doubt_about_caches(const Trace& trace, const Diagnosis& diagnosis) {
     const bool is_explained =
         diagnosis.verdict == Verdict::error && diagnosis.findings.front().id != Id::oom_own_process;
@@ -161,11 +167,21 @@ std::optional<WantedCheck> check_wanted_for(const Trace& trace) {
     return std::nullopt;
 }
 
-Diagnosis diagnose_run(const Trace& trace, const Log& output, const Machine* machine, const Policy& policy) {
+Diagnosis diagnose_run(const Trace& trace, Log output, const Machine* machine, const Policy& policy) {
     Candidates candidates = machine != nullptr ? shown_by_machine(trace, *machine) : Candidates{};
     for (const auto& process : trace.processes) append(candidates, judge_process(trace, process, machine));
+    append(candidates, judge_mismatch(trace));
+    if (auto ranks = ranks_before_timeout(trace, output)) output.ranks = std::move(*ranks);
     const JobEnding printed = weigh_output(candidates, trace, output);
-    if (trace.stall) candidates.emplace_back(rank_stalled(trace));
+    for (Finding& finding : trace.stall && !trace.mismatch ? judge_stall(trace) : Findings{}) {
+        // The timeout that ends a stall tells less about it.
+        std::erase_if(candidates, [&](const Candidate& one) {
+            return finding.severity == Severity::error && one.finding.stands_alone && !one.finding.is_from_ranks &&
+                   holds(CauseIds{Id::rank_stalled, Id::nccl_slow_rank, Id::nccl_network_unreachable}, one.finding.id);
+        });
+        candidates.emplace_back(std::move(finding));
+    }
+    for (const Straggler& straggler : trace.stragglers) candidates.emplace_back(slow_rank(trace, straggler));
     if (candidates.empty() && left_gpu_unused(trace)) {
         candidates.emplace_back(
             Finding{.id = Id::gpu_unused,
@@ -191,7 +207,9 @@ Diagnosis diagnose_run(const Trace& trace, const Log& output, const Machine* mac
     diagnosis.verdict = verdict_of(diagnosis.findings, diagnosis.verdict != Verdict::unknown);
     if (machine != nullptr) diagnosis.place = machine->place;
     diagnosis.history = History{ending_of(trace, printed, diagnosis.findings)};
+    diagnosis.ranks = ranks_to_report(trace);
     diagnosis.unchecked = list_gaps(trace);
+    if (trace.stall && !trace.stall->passed) append(diagnosis.unchecked, unchecked_in(trace.stall->inspection));
     if (auto doubt = doubt_about_caches(trace, diagnosis)) diagnosis.unchecked.push_back(std::move(*doubt));
     return diagnosis;
 }

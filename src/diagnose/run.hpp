@@ -17,6 +17,6 @@ struct WantedCheck {
 std::optional<WantedCheck> check_wanted_for(const Trace& trace);
 
 /// `machine` is that look, if it was taken.
-Diagnosis diagnose_run(const Trace& trace, const Log& output, const Machine* machine, const Policy& policy);
+Diagnosis diagnose_run(const Trace& trace, Log output, const Machine* machine, const Policy& policy);
 
 }  // namespace cuwhy

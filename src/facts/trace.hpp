@@ -10,6 +10,9 @@
 
 #include "base/environment.hpp"
 #include "base/text.hpp"
+#include "facts/core_dump.hpp"
+#include "facts/inspection.hpp"
+#include "facts/ranks.hpp"
 
 /// What `cuwhy run` saw a program do.
 namespace cuwhy {
@@ -49,12 +52,38 @@ struct TracedCall {
     std::uint32_t shared_bytes = 0;
 };
 
+/// The object that accounts for a failure.
+struct TracedObject {
+    enum class Fault : std::uint8_t { ended, of_another_context, overrun };
+    Fault fault = Fault::ended;
+    std::string kind;  ///< "stream", "allocation"
+    std::string made_by;
+    Stack made;
+    std::string ended_by;
+    Stack ended;
+    std::uint64_t bytes = 0;
+    std::int64_t first_byte = 0;  ///< of an overrun, counted from the allocation's start
+    std::int64_t last_byte = 0;
+    double ended_at = 0;
+    bool was_read = false;
+};
+
+/// An allocation as it was when a kernel faulted under --fence.
+struct FencedMemory {
+    TracedObject object;
+    std::uint64_t start = 0;
+    std::uint64_t reach = 0;  ///< how far to either side the addresses are its own; 0 if it has no fence
+    bool is_unmapped = false;
+};
+
 /// A launch that may have faulted, or written where it should not.
 struct SuspectLaunch {
     TracedCall call;
     Stack place;
     bool is_first_launch = false;  ///< the place is only where that kernel was first launched
     bool in_graph = false;         ///< the place is where it was captured
+    bool has_ended = false;        ///< just before the core dump began
+    std::vector<FencedMemory> given{};
 };
 
 /// The live allocations that one stack made.
@@ -75,21 +104,6 @@ struct MemoryHolders {
     std::uint64_t in_tensors = 0;
     std::uint64_t reserved = 0;  ///< by PyTorch, its tensors included
     std::uint64_t from_driver = 0;
-};
-
-/// The object that accounts for a failure.
-struct TracedObject {
-    enum class Fault : std::uint8_t { ended, of_another_context, overrun };
-    Fault fault = Fault::ended;
-    std::string kind;  ///< "stream", "allocation"
-    std::string made_by;
-    Stack made;
-    std::string ended_by;
-    Stack ended;
-    std::uint64_t bytes = 0;
-    std::int64_t first_byte = 0;  ///< of an overrun, counted from the allocation's start
-    std::int64_t last_byte = 0;
-    double ended_at = 0;
 };
 
 struct MemoryState {
@@ -117,6 +131,8 @@ struct Incident {
     bool suspects_were_running = false;  ///< rather than merely not yet waited for
     MemoryState memory;
     std::optional<MemoryHolders> holders;
+    std::optional<CoreDump> dump;
+    std::vector<FencedMemory> fenced;
     bool is_pytorchs = false;  ///< its allocator refused, whether or not it asked the driver
 };
 
@@ -160,7 +176,8 @@ struct TracedProcess {
     std::vector<TracedCall> inside;      ///< the calls that its threads are in, or were at its end
     std::string last_call;
     std::string last_kernel;
-    double seconds_still = 0;  ///< since it last began a call other than a poll
+    std::optional<SuspectLaunch> running_kernel;  ///< under --stall
+    double seconds_still = 0;                     ///< since it last began a call other than a poll
 };
 
 struct UntracedProgram {
@@ -169,24 +186,49 @@ struct UntracedProgram {
     bool needs_driver = false;  ///< it is linked to libcuda, and the loader refused to start it
 };
 
+/// What --fence did, and where it had to give way.
+struct FenceTotals {
+    std::uint64_t fenced = 0;
+    std::uint64_t uncounted = 0;  ///< tensors that were taken out of PyTorch's statistics to make room
+    std::uint64_t moved_to_host = 0;
+    std::uint64_t left_open = 0;  ///< launches whose reads past an end could go unseen
+    std::uint64_t refused_exports = 0;
+};
+
 struct TraceTotals {
     std::uint64_t processes = 0;  ///< that started the driver
     std::uint64_t launches = 0;
     std::uint64_t allocations = 0;
-    std::uint64_t guarded = 0;
+    std::uint64_t guarded = 0;  ///< the fenced included
+    FenceTotals fence;
     std::map<std::string, std::uint64_t> unguarded;  ///< by reason
     std::map<std::string, std::string> frameworks;   ///< those in use, with the setting that switches their cache off
     std::uint64_t records_lost = 0;
-    Strings caches_on;  ///< frameworks that some process ran without that setting
+    Strings caches_on;  ///< frameworks whose cache hid the tensors of some process
+    bool pads_tensors = false;
     std::uint64_t padded_exports = 0;
     std::uint64_t padded_imports = 0;
     std::uint64_t bypassed = 0;  ///< processes that may have reached the driver past the tracer
     std::uint64_t incidents_lost = 0;
 };
 
+/// A rank that the others wait for again and again.
+struct Straggler {
+    int rank = 0;
+    int pid = 0;
+    double share = 0;  ///< of the time, in which they wait
+    std::size_t collectives = 0;
+    std::optional<double> seconds_late{};  ///< at each; not known if it is its GPU that is late
+    std::optional<Location> location{};    ///< where it spends that time
+    std::string kernel{};                  ///< that its GPU runs then
+    std::optional<Location> awaited_at{};
+};
+
 struct Stall {
     double time = 0;
     std::vector<TracedProcess> processes;
+    std::vector<Ranks> jobs{};  ///< by their NCCL calls
+    Inspection inspection{};
     bool passed = false;
 };
 
@@ -194,11 +236,17 @@ struct Trace {
     Strings command;
     std::string host;
     bool guard = false;
+    std::string fence;         ///< "after" or "before"; empty without --fence
     Strings caches_off;        ///< the frameworks whose caching allocator was switched off
     std::optional<Exit> exit;  ///< absent while it runs
     std::vector<TracedProcess> processes;
     std::vector<UntracedProgram> untraced;
     std::optional<Stall> stall;
+    std::optional<Ranks> mismatch;  ///< a job when its ranks first made different calls
+    double mismatch_time = 0;
+    std::optional<Ranks> long_wait;    ///< a job during a wait that it has not got past
+    std::optional<Ranks> part_of_job;  ///< the latest job that also has ranks elsewhere
+    std::vector<Straggler> stragglers;
     TraceTotals totals;
     std::string output;  ///< its start and its end, with each rank's lines labelled
     bool wants_peak = false;

@@ -28,6 +28,7 @@ constexpr int jit_compiler_not_found = 221;
 constexpr int operating_system = 304;
 constexpr int invalid_handle = 400;
 constexpr int not_found = 500;
+constexpr int launch_failed = 719;
 constexpr int not_ready = 600;
 constexpr int context_destroyed = 709;
 constexpr int system_not_ready = 802;

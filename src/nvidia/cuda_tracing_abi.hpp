@@ -16,6 +16,35 @@ constexpr int pointer_device_ordinal = 9;
 constexpr int pointer_range_start = 11;
 constexpr int pointer_range_size = 12;
 constexpr Word lookup_per_thread = 2;
+constexpr Word extra_buffer = 1;
+constexpr Word extra_buffer_size = 2;
+constexpr int allocation_pinned = 1;
+constexpr int location_device = 1;
+constexpr int location_host_node = 3;
+constexpr int access_read = 1;
+constexpr int access_read_write = 3;
+constexpr int core_dump_on_exception = 1;
+constexpr int core_dump_file = 5;
+constexpr int core_dump_flags = 7;
+constexpr int core_dump_lightweight = 0x2F;
+constexpr int core_dump_skip_abort = 0x10;
+
+struct MemoryLocation {
+    int type;
+    int id;
+};
+
+struct AllocationProperties {
+    int type = allocation_pinned;
+    int shareable_handle_types = 0;
+    MemoryLocation location{};
+    std::array<Word, 2> unused{};
+};
+
+struct AccessRights {
+    MemoryLocation location;
+    int flags;
+};
 
 /// The start of CUlaunchConfig.
 struct LaunchConfiguration {
@@ -29,6 +58,7 @@ struct LaunchConfiguration {
 struct PoolProperties {
     int allocation_type;
     int shareable_handle_types;
+    MemoryLocation location;
 };
 
 inline constexpr Symbol<int(Word*)> get_context{"cuCtxGetCurrent"};
@@ -61,5 +91,19 @@ inline constexpr Symbol<int(Word)> destroy_stream{"cuStreamDestroy_v2"};
 inline constexpr Symbol<int(Word)> wait_for_stream{"cuStreamSynchronize"};
 inline constexpr Symbol<int(Word)> poll_stream{"cuStreamQuery"};
 inline constexpr Symbol<int(int*)> exchange_capture_mode{"cuThreadExchangeStreamCaptureMode"};
+inline constexpr Symbol<int(Word, std::size_t, std::size_t*, std::size_t*)> get_function_parameter{
+    "cuFuncGetParamInfo"};
+inline constexpr Symbol<int(Word, std::size_t, std::size_t*, std::size_t*)> get_kernel_parameter{
+    "cuKernelGetParamInfo"};
+inline constexpr Symbol<int(int, void*, std::size_t*)> set_core_dump{"cuCoredumpSetAttributeGlobal"};
+
+inline constexpr Symbol<int(DevicePointer*, std::size_t, std::size_t, DevicePointer, Word)> reserve{
+    "cuMemAddressReserve"};
+inline constexpr Symbol<int(DevicePointer, std::size_t)> unreserve{"cuMemAddressFree"};
+inline constexpr Symbol<int(Word*, std::size_t, const AllocationProperties*, Word)> make_memory{"cuMemCreate"};
+inline constexpr Symbol<int(Word)> release_memory{"cuMemRelease"};
+inline constexpr Symbol<int(DevicePointer, std::size_t, std::size_t, Word, Word)> map{"cuMemMap"};
+inline constexpr Symbol<int(DevicePointer, std::size_t)> unmap{"cuMemUnmap"};
+inline constexpr Symbol<int(DevicePointer, std::size_t, const AccessRights*, std::size_t)> set_access{"cuMemSetAccess"};
 
 }  // namespace cuwhy::nvidia::cu::tracing

@@ -25,13 +25,22 @@ std::string describe_unguarded(const std::string& reason, std::uint64_t count) {
 }
 
 std::string describe_guard(const Trace& trace) {
-    Strings parts{"guarded " + counted(trace.totals.guarded, "allocation")};
-    for (const auto& [reason, count] : trace.totals.unguarded) parts.push_back(describe_unguarded(reason, count));
-    for (const auto& [name, setting] : trace.totals.frameworks) {
-        parts.push_back(holds(trace.caches_off, name)
-                            ? formatted("with {}'s memory cache switched off", name)
-                            : formatted("but not the tensors within {}'s memory cache", name));
+    const TraceTotals& totals = trace.totals;
+    Strings parts{trace.fence.empty()
+                      ? "guarded " + counted(totals.guarded, "allocation")
+                      : formatted("fenced {}, guarded {} with zones alone", counted(totals.fence.fenced, "allocation"),
+                                  totals.guarded - std::min(totals.fence.fenced, totals.guarded))};
+    for (const auto& [reason, count] : totals.unguarded) parts.push_back(describe_unguarded(reason, count));
+    for (const auto& [name, setting] : totals.frameworks) {
+        if (holds(trace.caches_off, name)) parts.push_back(formatted("with {}'s memory cache switched off", name));
+        if (holds(totals.caches_on, name))
+            parts.push_back(formatted("but not the tensors within {}'s memory cache", name));
     }
+    if (totals.pads_tensors) parts.emplace_back("PyTorch's statistics count 512 bytes more for each tensor");
+    if (const auto count = totals.fence.uncounted; count > 0)
+        parts.push_back(formatted("and to make room, {} were taken out of them", count));
+    if (const auto count = totals.fence.moved_to_host; count > 0)
+        parts.push_back(formatted("{} were moved to the host's memory to make room", count));
     return join(parts, ", ");
 }
 
@@ -129,6 +138,13 @@ std::string run_json(const Trace& trace, const Diagnosis& diagnosis) {
     if (trace.guard) {
         run["guard"] = {
             {"guarded", trace.totals.guarded}, {"unguarded", trace.totals.unguarded}, {"caches_off", trace.caches_off}};
+    }
+    if (!trace.fence.empty()) {
+        const FenceTotals& fence = trace.totals.fence;
+        run["fence"] = {{"side", trace.fence},
+                        {"fenced", fence.fenced},
+                        {"uncounted", fence.uncounted},
+                        {"moved_to_host", fence.moved_to_host}};
     }
     return dump_json(report, 2) + "\n";
 }

@@ -62,14 +62,25 @@ void start_driver(Invocation& call) {
     call.process.launches_block = blocking != nullptr && *blocking == '1';
     call.process.driver = &call.driver;
     std::atomic_ref(call.process.record->driver_started) = 1;
+    if (call.process.fences != nullptr) call.process.guard->core_dump().arm(call.process, call.driver);
+}
+
+/// Some libraries look a kernel up again for each launch.
+void look_up_function(Invocation& call) {
+    if (!call.run()) return;
+    std::unique_lock lock(call.process.mutex);
+    const Object* known = call.process.objects.find(ObjectKind::kernel, call.output());
+    if (known != nullptr && known->alive && known->kernel == call.kernel) return;
+    lock.unlock();
+    call.place = call.process.places.here_if_cheap();
+    note_lifetimes(call);
 }
 
 void change_lifetimes(Invocation& call) {
     const Effect effect = call.call.effect;
     const bool is_rare = effect == Effect::reset_primary || effect == Effect::destroy_context;
-    // Some libraries look a kernel up again for each launch.
-    if (call.call.roles == "kK") call.place = call.process.places.in_python();
-    if (!call.place) call.place = is_rare ? call.process.places.here() : call.process.places.here_if_cheap();
+    if (call.call.roles == "kK") return look_up_function(call);
+    call.place = is_rare ? call.process.places.here() : call.process.places.here_if_cheap();
     note_ending(call);
     if (call.process.guard == nullptr) {
         call.run();
@@ -106,7 +117,8 @@ void carry_out(Invocation& call) {
             return await_event(call);
         case Effect::share_memory:
             call.process.contexts_share_memory = true;
-            return void(call.run());
+            if (call.run() && call.process.fences != nullptr) call.process.fences->admit_peer(call.driver);
+            return;
         default:
             if (changes_lifetimes(call.call.effect)) return change_lifetimes(call);
             call.process.guard != nullptr ? call.process.guard->carry_out(call) : void(call.run());
@@ -120,11 +132,19 @@ bool is_failure(const Invocation& call) {
            (is_sticky(call.code) || effect < Effect::address_range || effect > Effect::pointer_attributes);
 }
 
+void carry_out_guarded(Invocation& call, Guard& guard) {
+    if (!call.call.launches()) guard.end_all_series();
+    if (call.call.effect == Effect::begin_capture) guard.set_up(call.driver);
+    carry_out(call);
+    while (call.code == cu::out_of_memory && guard.make_room(call)) carry_out(call);
+    if (call.process.fences != nullptr) guard.surface_fault(call);
+    guard.collect_overruns();
+}
+
 void trace(Invocation& call) {
     const bool uses_stale_handle = look_up_objects(call);
     if (uses_stale_handle) begin_stale_call(call);
-    carry_out(call);
-    if (call.process.guard != nullptr) call.process.guard->collect_overruns();
+    call.process.guard != nullptr ? carry_out_guarded(call, *call.process.guard) : carry_out(call);
     if (is_failure(call)) note_failure(call);
     if (uses_stale_handle) end_stale_call(call);
     const Attempts& attempts = this_thread.attempts;

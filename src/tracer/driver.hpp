@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <type_traits>
 
@@ -68,6 +69,16 @@ struct Driver {
     OwnCall<api::wait_for_stream> wait_for_stream{file.path};
     OwnCall<api::poll_stream> poll_stream{file.path};
     OwnCall<api::exchange_capture_mode> exchange_capture_mode{file.path};
+    OwnCall<api::get_function_parameter> get_function_parameter{file.path};
+    OwnCall<api::get_kernel_parameter> get_kernel_parameter{file.path};
+    OwnCall<api::set_core_dump> set_core_dump{file.path};
+    OwnCall<api::reserve> reserve{file.path};
+    OwnCall<api::unreserve> unreserve{file.path};
+    OwnCall<api::make_memory> make_memory{file.path};
+    OwnCall<api::release_memory> release_memory{file.path};
+    OwnCall<api::map> map{file.path};
+    OwnCall<api::unmap> unmap{file.path};
+    OwnCall<api::set_access> set_access{file.path};
 
     /// 0 if there is none.
     [[nodiscard]] Word current_context() const {
@@ -75,6 +86,39 @@ struct Driver {
         get_context(&context);
         return context;
     }
+};
+
+/// Memory can be freed from a thread that has another context, or none.
+class InContext {
+public:
+    InContext(const Driver& driver, Word context)
+        : driver_(driver.current_context() != context && driver.push_context(context) == cu::success ? &driver
+                                                                                                     : nullptr) {}
+
+private:
+    struct Pop {
+        void operator()(const Driver* driver) const {
+            Word context = 0;
+            driver->pop_context(&context);
+        }
+    };
+    std::unique_ptr<const Driver, Pop> driver_;
+};
+
+/// Without this, many calls would spoil a graph capture, even another thread's.
+class BesideCaptures {
+public:
+    explicit BesideCaptures(const Driver& driver) : driver_(&driver) {
+        driver.exchange_capture_mode(&driver_.get_deleter().mode);
+    }
+
+private:
+    struct Restore {
+        Restore() noexcept {}  // NOLINT(modernize-use-equals-default): a default one is not yet usable here
+        void operator()(const Driver* driver) { driver->exchange_capture_mode(&mode); }
+        int mode = api::capture_mode_relaxed;
+    };
+    std::unique_ptr<const Driver, Restore> driver_;
 };
 
 /// The copy that `function` lies in; null if it lies in none.

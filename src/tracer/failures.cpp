@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "base/clock.hpp"
+#include "tracer/fence/allocation_file.hpp"
 #include "tracer/guard/guard.hpp"
 #include "tracer/memory.hpp"
 #include "tracer/suspects.hpp"
@@ -88,23 +89,19 @@ void add_driver_log(Event& event, const Driver& driver) {
 
 void add_suspects(Event& event, const Invocation& call, Word context, const Place& place) {
     Process& process = call.process;
-    const auto running = process.guard != nullptr ? process.guard->unfinished(context) : std::vector<Fence>{};
-    const std::lock_guard lock(process.mutex);
-    std::vector<const Work*> suspects;
-    suspects.reserve(running.size());
-    for (const auto& [timeline, finished] : running)
-        suspects.push_back(process.work.first_on_timeline_after(timeline, finished));
-    const bool is_known = std::ranges::find(suspects, nullptr) == suspects.end();
-    std::erase_if(suspects, [](const Work* work) { return work == nullptr || work->launch == 0; });
-    event.suspects_were_running = is_known && !suspects.empty() ? 1 : 0;
-    if (event.suspects_were_running == 0) {
-        suspects = process.work.in_flight(context);
-        event.suspects_were_running = narrow_by_breadcrumbs(process.work, suspects) ? 1 : 0;
-    }
+    if (process.fences != nullptr) event.core_dump.set(process.guard->core_dump().claim());
+    std::unique_lock lock(process.mutex);
+    const std::vector<const Work*> in_flight = process.work.in_flight(context);
+    std::vector<const Work*> suspects = in_flight;
+    event.suspects_were_running = narrow_by_breadcrumbs(process.work, suspects) ? 1 : 0;
+    if (!event.core_dump.view().empty() && event.suspects_were_running != 0) add_just_ended(in_flight, suspects);
     // With CUDA_LAUNCH_BLOCKING, the launch that fails is the one that faulted.
-    const Work own{0, event.work.launch, call.hook.call, call.shape, call.kernel, context, 0, nullptr, place};
+    const Work own{0, event.work.launch, call.hook.call, call.shape, call.kernel, context, 0, place};
     if (suspects.empty() && process.launches_block && call.call.launches()) suspects = {&own};
-    write_suspects(process, event, suspects, true);
+    std::vector<Work> listed;
+    for (const Work* work : write_suspects(process, event, suspects, true)) listed.push_back(*work);
+    lock.unlock();
+    if (process.fences != nullptr) event.allocations.set(write_allocations(process.fences->all(), listed));
 }
 
 std::unique_ptr<Event> examine(const Invocation& call, Word context, const Place& place) {
@@ -149,6 +146,7 @@ bool is_another_attempt(const Invocation& call) {
 void poll_for_fault() {
     Process* process = this_process();
     if (process == nullptr || process->driver == nullptr || process->captures > 0 || this_thread.in_driver) return;
+    if (process->guard != nullptr) process->guard->await_last_scans();
     const Word context = process->latest_context;
     std::unique_lock lock(process->mutex);
     const auto is_fault = [](const Event& event) { return event.count > 0 && is_sticky(event.code); };
@@ -162,6 +160,7 @@ void poll_for_fault() {
     if (call.driver.current_context() != context) return;
     call.finish(call.driver.poll_stream(Invocation::legacy_stream));
     try {
+        if (process->fences != nullptr) process->guard->surface_fault(call);
         if (is_sticky(call.code)) note_failure(call);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory, so the note is lost
     }

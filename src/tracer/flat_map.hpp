@@ -5,10 +5,11 @@
 #include <utility>
 #include <vector>
 
+#include "tracer/arena.hpp"
+
 namespace cuwhy::tracer {
 
-/// For what is looked up on every launch or tensor. The program's own work empties the processor's cache in between,
-/// so the cost is the number of lines touched: one here, and three in a std::unordered_map. No key is 0.
+/// A look-up touches one cache line, where a std::unordered_map touches three. No key is 0.
 template <typename Value>
 class FlatMap {
 public:
@@ -50,6 +51,8 @@ public:
     }
 
 private:
+    using Entries = std::vector<Entry, ArenaAllocator<Entry>>;
+
     [[nodiscard]] std::size_t wrapped(std::size_t at) const { return at & (entries_.size() - 1); }
     [[nodiscard]] std::size_t home_of(std::uint64_t key) const {
         return (key * 0x9E3779B97F4A7C15U) >> (1 + std::countl_zero(entries_.size()));
@@ -60,12 +63,12 @@ private:
         return at;
     }
     void grow() {
-        for (Entry& entry : std::exchange(entries_, std::vector<Entry>(2 * entries_.size()))) {
+        for (Entry& entry : std::exchange(entries_, Entries(2 * entries_.size()))) {
             if (entry.key != 0) entries_[position_of(entry.key)] = std::move(entry);
         }
     }
 
-    std::vector<Entry> entries_ = std::vector<Entry>(16);
+    Entries entries_ = Entries(16);
     std::size_t size_ = 0;
 };
 

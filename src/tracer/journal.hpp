@@ -68,7 +68,6 @@ struct JournalHead {
     std::int32_t pid;
     std::int32_t rank;
     std::uint32_t communicators_used;
-    std::uint32_t joining;  ///< threads that are making a communicator
     std::uint64_t calls_made;
     std::uint64_t launches_marked;
     CallRange inside;  ///< the calls that NCCL has not returned from

@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <vector>
 
+#include "tracer/guard/python_hooks.hpp"
+#include "tracer/guard/pytorch_allocator.hpp"
 #include "tracer/process.hpp"
 #include "tracer/python.hpp"
 #include "tracer/session.hpp"
@@ -92,6 +94,7 @@ void note_loaded_libraries() noexcept {
         Process* process = loaded.count > 0 ? this_process() : nullptr;
         if (process == nullptr) return;
         std::atomic_ref(process->record->frameworks_loaded) |= loaded.frameworks;
+        if ((loaded.frameworks & pytorch_bit) != 0 && process->guard != nullptr) guard_pytorch_allocator(*process);
         if (has_bound_deeply) std::atomic_ref(process->record->bound_deeply) = 1;
         for (std::size_t at = 0; at < loaded.count; ++at) add_note(*process, loaded.libraries[at].view(), true, {});
     });
@@ -101,6 +104,7 @@ void note_wanted_library(const char* name, int flags) noexcept {
     if ((flags & RTLD_DEEPBIND) != 0) has_bound_deeply = true;
     note_loaded_libraries();
     last_opened.set(name);
+    transparently([&] { guard_python_package(name); });
     if (!is_of_interest(name)) return;
     transparently([&] {
         Process* process = this_process();

@@ -45,7 +45,7 @@ void add_object(const Invocation& call, bool belongs_to_context) {
     if (object.kind == ObjectKind::kernel) {
         const auto* name = reinterpret_cast<const char*>(call.role('t'));
         object.module = call.role('M');
-        object.kernel = name != nullptr ? std::make_shared<Kernel>(name) : call.kernel;
+        object.kernel = name != nullptr ? make_lasting<Kernel>(name) : call.kernel;
     }
     if (call.call.allocates() && call.call.effect != Effect::allocate_managed)
         hold_memory(call, object.context, object.bytes);
@@ -57,6 +57,7 @@ void add_object(const Invocation& call, bool belongs_to_context) {
     const bool is_repeat = object.kind == ObjectKind::kernel && known != nullptr && known->alive &&
                            known->module == object.module && known->kernel && object.kernel &&
                            known->kernel->name == object.kernel->name;
+    if (is_repeat && call.kernel) call.process.objects.find(object.kind, call.output())->kernel = call.kernel;
     if (!is_repeat) call.process.objects.add(call.output(), std::move(object));
     if (call.call.allocates()) ++std::atomic_ref(call.process.record->activity.allocations);
 }

@@ -1,7 +1,7 @@
 #include "tracer/memory.hpp"
 
 #include "base/clock.hpp"
-#include "tracer/guard/guard.hpp"
+#include "tracer/fence/fences.hpp"
 
 namespace cuwhy::tracer {
 namespace {
@@ -30,7 +30,7 @@ GpuMemory measure_gpu_memory(Process& process, const Driver& driver, int device_
     driver.get_uuid(&memory.gpu, device);
     driver.get_memory_left(&memory.free, &memory.total);
     process.driver_memory.write_lines({}, context, false, memory.own);
-    if (process.guard != nullptr) memory.own += process.guard->pooled_bytes(context);
+    if (process.fences != nullptr) memory.own += process.fences->extra_bytes(context);
     return memory;
 }
 

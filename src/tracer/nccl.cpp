@@ -110,9 +110,7 @@ private:
     }
 
     int join(void** made, std::uint64_t id) {
-        with_journal([](JournalWriter& journal) { ++journal.head()->joining; });
         const int result = pass_on();
-        with_journal([](JournalWriter& journal) { --journal.head()->joining; });
         if (made == nullptr || id == 0 || (result != 0 && result != nccl_in_progress)) return result;
         // To ask about one that is not ready yet is an error, which NCCL would keep.
         if (result == 0 && batch.depth == 0) {

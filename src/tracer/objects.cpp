@@ -16,12 +16,16 @@ std::size_t index_of(ObjectKind kind) {
 
 bool is_routine_kernel(std::string_view name) {
     // Symbols spell each name with its length in front.
-    constexpr auto routine = std::to_array<std::string_view>(
+    constexpr auto pytorchs = std::to_array<std::string_view>(
         {"29vectorized_elementwise_kernel", "27unrolled_elementwise_kernel", "18elementwise_kernel", "13reduce_kernel",
-         "25multi_tensor_apply_kernel", "CatArrayBatchedCopy", "layer_norm", "softmax_warp", "splitKreduce", "nvjet_",
-         "_xmma_", "cutlass_80_"});
+         "25multi_tensor_apply_kernel", "CatArrayBatchedCopy", "layer_norm", "softmax_warp"});
+    constexpr auto nvidias = std::to_array<std::string_view>(
+        {"splitKreduce", "nvjet_", "_xmma_", "cutlass_80_", "_fort_native_sdpa_", "5cudnn6fusion", "13pytorch_flash"});
     const auto is_in_name = [&](std::string_view part) { return name.find(part) != std::string_view::npos; };
-    return std::ranges::any_of(routine, is_in_name) && !is_in_name("cross_entropy");
+    // A user's own kernel can have such a name too. PyTorch's softmax is outside its namespace.
+    const bool is_pytorchs = is_in_name("2at6native") || is_in_name("SoftMax_cu");
+    return (is_pytorchs && std::ranges::any_of(pytorchs, is_in_name) && !is_in_name("cross_entropy")) ||
+           std::ranges::any_of(nvidias, is_in_name) || name.starts_with("cupy_");
 }
 
 void Objects::add(Word handle, Object object) {

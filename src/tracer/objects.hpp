@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 #include <vector>
 
@@ -14,6 +15,9 @@ namespace cuwhy::tracer {
 /// Whether it is one of the libraries' common kernels that follow no index, and so hardly ever fault.
 bool is_routine_kernel(std::string_view name);
 
+/// Whose code launches a kernel or asks for memory.
+enum class Origin : std::uint8_t { unknown, user, framework, vendor };
+
 struct Kernel {
     explicit Kernel(const char* given)
         : is_routine(given != nullptr && is_routine_kernel(given)), name(given != nullptr ? given : "") {}
@@ -22,6 +26,10 @@ struct Kernel {
     std::atomic<bool> launched = false;
     std::string name;
     Place first_launched;
+
+    // Learnt by --guard, before it sets the origin.
+    std::atomic<Origin> origin = Origin::unknown;
+    std::optional<std::vector<std::size_t>> parameter_bytes;  ///< a driver before CUDA 12.4 does not tell
 };
 
 /// A position in a stream's work.

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <span>
+#include <typeinfo>
 
 #include "base/clock.hpp"
 #include "tracer/loader.hpp"
@@ -12,7 +13,7 @@
 namespace cuwhy::tracer {
 namespace {
 
-constinit thread_local const char* backward_operation __attribute__((tls_model("initial-exec"))) = nullptr;
+constinit thread_local const void* const* backward_operation __attribute__((tls_model("initial-exec"))) = nullptr;
 
 struct NativeStack {
     std::array<std::uintptr_t, 24> frames{};
@@ -53,6 +54,18 @@ std::int64_t now() {
 
 }  // namespace
 
+std::string calling_file() {
+    constexpr std::size_t frames_in_the_runtime = 12;
+    NativeStack stack;
+    stack.wanted = frames_in_the_runtime;
+    stack.unwind();
+    for (const std::uintptr_t address : stack.found()) {
+        const std::string name(base_name(file_at(reinterpret_cast<void*>(address)).path));
+        if (!name.starts_with("libcudart")) return name;
+    }
+    return "";
+}
+
 Place Places::here() {
     return take(true);
 }
@@ -86,15 +99,15 @@ void Places::begin_backward() {
     backward_call_ = std::move(place);
 }
 
-void Places::set_backward_operation(const char* name) {
-    backward_operation = name;
+void Places::set_backward_operation(const void* const* table) {
+    backward_operation = table;
 }
 
 Place Places::take(bool with_native) {
     constexpr std::size_t most_known = 8192;
     constexpr std::size_t native_frames_under_python = 8;
     std::uint64_t key = python::fingerprint();
-    const char* operation =
+    const void* const* operation =
         backward_operation != nullptr && backward_thread_ != std::this_thread::get_id() ? backward_operation : nullptr;
     if (operation != nullptr)
         key += (backward_key_ ^ reinterpret_cast<std::uintptr_t>(operation)) * 0x9E3779B97F4A7C15U;
@@ -108,14 +121,15 @@ Place Places::take(bool with_native) {
         const std::lock_guard lock(mutex_);
         if (const Place* found = known_.find(key)) return *found;
         if (operation != nullptr)
-            pass = "B\t0\t" + std::string(operation) + '\n' + std::string(text_of(backward_call_));
+            pass = "B\t0\t" + std::string(static_cast<const std::type_info*>(operation[-1])->name()) + '\n' +
+                   std::string(text_of(backward_call_));
     }
     std::string text = python::describe() + pass + describe(stack);
     if (text.size() >= place_room) text.resize(text.rfind('\n', place_room - 2) + 1);
     const std::lock_guard lock(mutex_);
     if (known_.size() == most_known) known_ = {};
     return known_[key] =
-               std::make_shared<const StackText>(StackText{text.starts_with(python::module_mark), std::move(text)});
+               make_lasting<const StackText>(StackText{text.starts_with(python::module_mark), std::move(text)});
 }
 
 }  // namespace cuwhy::tracer

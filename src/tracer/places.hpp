@@ -28,6 +28,9 @@ inline void write_place(PlaceText& text, const Place& place) {
     text.set(text_of(place));
 }
 
+/// The name of the file whose code makes this driver call, or has the CUDA runtime make it.
+std::string calling_file();
+
 class Places {
 public:
     Place here();
@@ -40,8 +43,8 @@ public:
 
     /// This thread starts a backward pass, whose operations other threads will run.
     void begin_backward();
-    /// This thread now runs that operation; null ends it. The name is a mangled type's, and lasts.
-    static void set_backward_operation(const char* name);
+    /// This thread now runs that operation; null ends it. It is known by its class's table of virtual functions.
+    static void set_backward_operation(const void* const* table);
 
 private:
     Place take(bool with_native);

@@ -15,6 +15,7 @@
 
 namespace cuwhy::tracer {
 
+class Fences;
 class Guard;
 
 /// All that the tracer knows in one process. It is never destroyed, and a forked child starts a new one.
@@ -23,6 +24,7 @@ struct Process {
 
     Record* record;
     Guard* guard = nullptr;
+    Fences* fences = nullptr;  ///< only with a guard
     bool wants_peak = false;
     bool watches_stalls = false;
     std::atomic<bool> was_refused = false;  ///< by PyTorch's allocator, since it last granted a tensor
@@ -70,6 +72,7 @@ struct Thread {
     ThreadNote* note;
     std::int32_t id;
     bool in_driver;
+    bool wants_no_fence;  ///< it fills a pool, or makes a tensor for another process
     Attempts attempts;
     CallRange in_nccl;  ///< the calls that its next launches carry out
 };

@@ -59,11 +59,9 @@ int line_of(const Interpreter& python, Address frame, Address code) {
     return python.code_line(code, static_cast<int>(instruction - code - instructions_in_3_11));
 }
 
-/// Debugging and free-threaded builds have other object headers, and fail the type tests here.
 template <typename Visit>
-void each_frame(Visit visit) {
+void each_raw_frame(Visit visit) {
     constexpr int deepest = 128;
-    constexpr std::uintptr_t tag_bits = 3;
     const Interpreter* python = interpreter;
     if (python == nullptr || python->is_running() == 0) return;
     const Layout& layout = python->layout;
@@ -71,11 +69,25 @@ void each_frame(Visit visit) {
     if (layout.then_frame != absent) frame = pointer_at(frame, layout.then_frame);
     for (int depth = 0; frame != nullptr && depth < deepest; ++depth) {
         if (layout.first_minor < 11 && pointer_at(frame, object_type) != python->frame_type) return;
-        const auto tagged = reinterpret_cast<std::uintptr_t>(pointer_at(frame, layout.frame_code));
-        const auto* code = reinterpret_cast<Address>(tagged & ~tag_bits);
-        if (pointer_at(code, object_type) == python->code_type) visit(*python, frame, code);
+        visit(*python, frame);
         frame = pointer_at(frame, layout.frame_previous);
     }
+}
+
+/// Null for the interpreter's own frames. Debugging and free-threaded builds have other object headers, and so have
+/// none.
+Address code_of(const Interpreter& python, Address frame) {
+    constexpr std::uintptr_t tag_bits = 3;
+    const auto tagged = reinterpret_cast<std::uintptr_t>(pointer_at(frame, python.layout.frame_code));
+    const auto* code = reinterpret_cast<Address>(tagged & ~tag_bits);
+    return pointer_at(code, object_type) == python.code_type ? code : nullptr;
+}
+
+template <typename Visit>
+void each_frame(Visit visit) {
+    each_raw_frame([&](const Interpreter& python, Address frame) {
+        if (const Address code = code_of(python, frame)) visit(python, frame, code);
+    });
 }
 
 void append_utf8(std::string& text, std::uint32_t character) {
@@ -123,13 +135,19 @@ void find_interpreter() {
 std::uint64_t fingerprint() {
     std::uint64_t hash = 0;
     const auto mix = [&](auto value) { hash = (hash ^ std::uint64_t(value)) * 0x9E3779B97F4A7C15U + (hash >> 29U); };
-    each_frame([&](const Interpreter& python, Address frame, Address code) {
+    each_raw_frame([&](const Interpreter& python, Address frame) {
         const Layout& layout = python.layout;
-        // A freed code object's address is soon reused, but hardly with the same names.
+        // The instruction's address tells the function and its line, with no look at the code, which is out of the
+        // cache.
+        if (layout.frame_instruction != absent) mix(pointer_at(frame, layout.frame_instruction));
+        const bool is_function = layout.frame_names != absent && pointer_at(frame, layout.frame_names) == nullptr;
+        const Address code = is_function ? nullptr : code_of(python, frame);
+        if (code == nullptr) return;
+        // The code of a module or a notebook's cell is soon freed, and its address reused, but hardly with the same
+        // names.
         mix(pointer_at(code, layout.code_file));
         mix(pointer_at(code, layout.code_file + 8));
         if (layout.frame_instruction == absent) mix(python.frame_line(frame));
-        if (layout.frame_instruction != absent) mix(pointer_at(frame, layout.frame_instruction));
     });
     return hash;
 }

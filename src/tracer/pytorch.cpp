@@ -1,8 +1,7 @@
 // Functions that one of PyTorch's libraries calls in another, so that we can stand between them. Their names spell out
 // their parameters, so a PyTorch in which one differs simply never calls ours.
-#include <typeinfo>
-
 #include "base/clock.hpp"
+#include "tracer/guard/guard.hpp"
 #include "tracer/hooks.hpp"
 #include "tracer/memory.hpp"
 
@@ -29,8 +28,8 @@ struct TorchList {
     std::array<void*, 3> words;
 };
 
-struct TorchNode {  // NOLINT(*-special-member-functions): only its type's name is read
-    virtual ~TorchNode() = 0;
+struct TorchNode {
+    const void* const* virtual_functions;
 };
 
 namespace {
@@ -47,6 +46,7 @@ Function* pytorchs_own(Function& /*type*/, const char* symbol, const char* libra
 
 void note_tensor(Process& process, Word address, std::int64_t bytes, std::size_t reserved, TorchDevice device) {
     process.reserved_by_pytorch.store(reserved, std::memory_order_relaxed);
+    if (process.guard != nullptr) process.guard->tensors().note_usage(address, bytes);
     if (bytes < 0) {
         note_peak(process, process.tensors, true);
         return process.tensors.remove(address);
@@ -121,7 +121,7 @@ TorchList run_backward_with_flag(void* engine, void* roots, void* inputs, bool k
 }
 
 void run_operation(void* engine, void* task, TorchNode* node, void* inputs, void* queue) {
-    Places::set_backward_operation(typeid(*node).name());
+    Places::set_backward_operation(node->virtual_functions);
     pytorchs_own(run_operation, RUN_OPERATION, "libtorch_cpu.so", __builtin_return_address(0))(engine, task, node,
                                                                                                inputs, queue);
     Places::set_backward_operation(nullptr);

@@ -41,6 +41,8 @@ struct Shape {
     std::array<std::uint32_t, 3> grid;
     std::array<std::uint32_t, 3> block;
     std::uint32_t shared_bytes;
+
+    bool operator==(const Shape&) const = default;
 };
 
 /// A kernel, a graph or a copy that was put on a stream.
@@ -57,6 +59,7 @@ struct Suspect {
     WorkNote work;
     std::uint8_t is_first_launch;  ///< the place is only where that kernel was first launched
     std::uint8_t in_graph;         ///< the place is where it was captured
+    std::uint8_t has_ended;        ///< just before a core dump, which a stray write can take that long to cause
     PlaceText place;
 };
 
@@ -122,6 +125,7 @@ struct Event {
     std::uint64_t object_bytes;
     std::int64_t first_byte;
     std::int64_t last_byte;
+    std::uint8_t was_read;
     PlaceText made;
     PlaceText ended;
     double ended_at;
@@ -132,6 +136,8 @@ struct Event {
     std::uint8_t suspects_were_running;  ///< rather than merely not yet waited for
 
     GpuMemory memory;
+    Text<32> core_dump;  ///< under --fence, the names of the files in fault_files.hpp
+    Text<32> allocations;
 };
 
 struct ThreadNote {
@@ -158,6 +164,7 @@ constexpr auto recorded_variables = std::to_array<const char*>(
     {"CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH", "CUDA_MPS_PIPE_DIRECTORY", "PYTEST_XDIST_WORKER"});
 
 /// Frameworks with a caching allocator, by the start of a library's name, and the variable that switches it off.
+/// PyTorch's cache stays on, since its tensors can be guarded within it.
 struct Framework {
     std::string_view name;
     std::string_view library;
@@ -168,6 +175,17 @@ constexpr auto frameworks = std::to_array<Framework>({
     {"JAX", "xla_cuda_plugin", "XLA_PYTHON_CLIENT_ALLOCATOR=cuda_async"},
     {"TensorFlow", "libtensorflow_framework", "TF_GPU_ALLOCATOR=cuda_malloc"},
 });
+
+constexpr std::uint8_t pytorch_bit = 1;
+
+/// What --fence did, and where it had to give way.
+struct FenceCounts {
+    std::uint64_t fenced;
+    std::uint64_t uncounted;      ///< tensors that were taken out of PyTorch's statistics to make room
+    std::uint64_t moved_to_host;  ///< for the same reason
+    std::uint64_t left_open;      ///< launches that could read past an end, since a vendor's kernel still might
+    std::uint64_t refused_exports;
+};
 
 /// The part of a record that cuwhy reads while the program runs.
 struct Activity {
@@ -190,11 +208,13 @@ struct Record {
     std::uint8_t forked_after_start;
     std::uint8_t frameworks_loaded;  ///< a bit for each of `frameworks`
     std::uint8_t caches_off;         ///< the same, for those whose variable this process has
+    std::uint8_t guards_tensors;     ///< PyTorch's, within its cache
     std::uint8_t bound_deeply;       ///< RTLD_DEEPBIND lets a library reach the driver past us
     Text<64> command;
     std::array<Text<4096>, recorded_variables.size()> variables;  ///< NAME=value, or empty
     PlaceText forked;
-    std::uint64_t guarded;
+    std::uint64_t guarded;  ///< the fenced included
+    FenceCounts fence;
     std::uint64_t padded_exports;
     std::uint64_t padded_imports;
     std::array<std::uint64_t, unguarded_kinds> unguarded;
@@ -222,13 +242,16 @@ struct Ending {
     std::int32_t wait_status;
 };
 
+enum class FenceSide : std::uint8_t { none, after, before };
+
 /// Its tables are indexed by pid, and a newer process takes an older one's entry.
 struct Session {
     std::uint8_t guard;
+    FenceSide fence;
+    std::uint8_t keeps_pools;
     std::uint8_t wants_peak;
     std::uint8_t watches_stalls;
     std::uint8_t is_closing;  ///< the tracer is about to be removed, so new programs must not ask for it
-    std::uint8_t caches_off;  ///< a bit for each of `frameworks`
     std::uint32_t records_lost;
     std::uint32_t spawning;  ///< children that are being started, and have no entry yet
     std::array<Start, 1024> starts;

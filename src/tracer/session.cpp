@@ -69,9 +69,22 @@ const char* folder_assignment() {
     return link().assignment.c_str();
 }
 
-void* open_shared_file(std::string_view prefix, std::size_t bytes) {
+NewFile make_file(std::string_view prefix) {
     std::string path = link().folder + std::string(prefix) + "XXXXXX";
-    const Descriptor file(mkostemp(path.data(), O_CLOEXEC));
+    Descriptor file(mkostemp(path.data(), O_CLOEXEC));
+    return {std::move(path), std::move(file)};
+}
+
+bool append_to(const Descriptor& file, std::string_view bytes) {
+    rlimit size{};
+    const off_t end = lseek(file.get(), 0, SEEK_CUR);
+    return end >= 0 && getrlimit(RLIMIT_FSIZE, &size) == 0 &&
+           size.rlim_cur >= static_cast<rlim_t>(end) + bytes.size() &&
+           write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes);
+}
+
+void* open_shared_file(std::string_view prefix, std::size_t bytes) {
+    const auto [path, file] = make_file(prefix);
     // Writing to a sparse file on a full disk would raise SIGBUS, and passing the size limit SIGXFSZ.
     rlimit size{};
     const bool has_room = file && getrlimit(RLIMIT_FSIZE, &size) == 0 && size.rlim_cur >= bytes &&

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+
+#include "base/descriptor.hpp"
 #include "tracer/output_ring.hpp"
 #include "tracer/record.hpp"
 
@@ -12,6 +15,15 @@ Session* session();
 const char* folder_assignment();
 /// A new record that only this process has mapped, or null.
 Record* open_record();
+
+struct NewFile {
+    std::string path;
+    Descriptor file;
+};
+/// In the run's folder, under a name of its own.
+NewFile make_file(std::string_view prefix);
+/// Fails where the process's limit on file sizes would raise a signal.
+bool append_to(const Descriptor& file, std::string_view bytes);
 /// A new file in the run's folder, mapped and filled with zeros. Null if there is no room for it.
 void* open_shared_file(std::string_view prefix, std::size_t bytes);
 

@@ -2,6 +2,7 @@
 
 #include "tracer/failures.hpp"
 #include "tracer/guard/guard.hpp"
+#include "tracer/marks.hpp"
 
 namespace cuwhy::tracer {
 namespace {
@@ -11,7 +12,7 @@ void learn_kernel(Invocation& call) {
     const Word handle = call.role('K');
     const char* name = nullptr;
     if (call.driver.get_function_name(&name, handle) != cu::success) call.driver.get_kernel_name(&name, handle);
-    call.kernel = std::make_shared<Kernel>(name);
+    call.kernel = make_lasting<Kernel>(name);
     const std::lock_guard lock(call.process.mutex);
     call.process.objects.add(handle, {.kind = ObjectKind::kernel, .made_by = call.hook.call, .kernel = call.kernel});
 }
@@ -34,70 +35,6 @@ Place place_of_launch(Invocation& call, bool& is_pythons) {
     return place;
 }
 
-/// `work` has what only the caller knows.
-std::uint64_t log_work(Invocation& call, Work work) {
-    Process& process = call.process;
-    work.call = call.hook.call;
-    work.shape = call.shape;
-    work.stream = call.stream_in(work.context);
-    work.graph = call.role('G');
-    const std::lock_guard lock(process.mutex);
-    Activity& activity = process.record->activity;
-    if (process.watches_stalls && call.kernel &&
-        std::exchange(process.last_kernel, call.kernel.get()) != call.kernel.get())
-        activity.last_kernel.set(call.kernel->name);
-    work.kernel = std::move(call.kernel);
-    work.launch = call.call.launches() ? ++activity.launches : 0;
-    Work& entry = process.work.add();
-    work.number = entry.number;
-    entry = std::move(work);
-    if (process.launches_block && entry.launch != 0) process.work.finished({entry.stream, entry.number});
-    return entry.number;
-}
-
-void note_capture(Invocation& call, Place place) {
-    const std::lock_guard lock(call.process.mutex);
-    call.process.graphs.capture(
-        {.call = call.hook.call, .shape = call.shape, .kernel = call.kernel, .place = std::move(place)});
-}
-
-/// Has the GPU write the number of the trail's latest launch, which is locked.
-void drop_breadcrumb(const Invocation& call, Trail& trail) {
-    const int code =
-        call.driver.write_value(call.stream, trail.device_address, static_cast<std::uint32_t>(trail.last_launch), 0U);
-    if (code != cu::success && !is_sticky(code)) trail.is_broken = true;
-    const unsigned launches = std::exchange(trail.unmarked, 0);
-    Process& process = call.process;
-    const std::lock_guard lock(process.mutex);
-    if (process.watches_stalls) process.journal.open(process.record->rank);
-    const Work* work = process.journal.head() != nullptr ? process.work.find(trail.last_launch) : nullptr;
-    if (work != nullptr && code == cu::success)
-        process.journal.add_launch(*work, launches, work->is_nccls ? this_thread.in_nccl : CallRange{});
-}
-
-void launch_with_breadcrumb(Invocation& call, Work work, bool is_pythons) {
-    Trail& trail = call.process.breadcrumbs.trail(call.driver, work.context, call.stream_in(work.context));
-    if (trail.reached == nullptr || trail.is_broken) {
-        if (call.run()) log_work(call, std::move(work));
-        return;
-    }
-    // A breadcrumb costs most of a launch. Under Python, any kernel that is apt to fault gets one on each side.
-    work.is_nccls = !this_thread.in_nccl.empty();
-    const bool stands_alone = work.is_nccls || (is_pythons && (!call.kernel || !call.kernel->is_routine));
-    const std::lock_guard lock(trail.mutex);
-    if (stands_alone && trail.unmarked > 0) drop_breadcrumb(call, trail);
-    work.follows_mark = trail.unmarked == 0;
-    if (!call.run()) return;
-    ++trail.unmarked;
-    const bool is_marked = stands_alone || trail.is_due();
-    work.trail = &trail;
-    work.is_marked = is_marked;
-    work.previous = trail.last_launch;
-    work.awaited = std::exchange(trail.awaited, {});
-    trail.last_launch = log_work(call, std::move(work));
-    if (is_marked) drop_breadcrumb(call, trail);
-}
-
 /// How far the work has got if this call succeeds.
 Mark awaited_by(const Invocation& call) {
     const bool is_contexts = call.call.name.starts_with("cuCtx");
@@ -112,27 +49,32 @@ Mark awaited_by(const Invocation& call) {
 }  // namespace
 
 void submit_work(Invocation& call) {
-    Guard* guard = call.process.guard;
-    if (guard == nullptr && !call.call.launches()) return void(call.run());
-    bool is_pythons = false;
-    Work work{.kernel = nullptr, .context = call.driver.current_context(), .place = place_of_launch(call, is_pythons)};
+    Process& process = call.process;
+    if (process.guard == nullptr && !call.call.launches()) return void(call.run());
+    Work work{.call = call.hook.call, .shape = call.shape, .context = call.driver.current_context()};
+    work.place = place_of_launch(call, work.is_pythons);
+    work.is_nccls = call.call.launches() && !this_thread.in_nccl.empty();
+    work.is_captured = call.is_captured();
     look_for_fault_at_exit(call, work.context);
-    const bool is_captured = call.is_captured();
-    if (is_captured && call.call.launches()) note_capture(call, work.place);
-    if (guard == nullptr) {
-        return is_captured ? void(call.run()) : launch_with_breadcrumb(call, std::move(work), is_pythons);
+    if (process.guard != nullptr) work.given = process.guard->prepare(call, work);
+    if (work.is_captured && call.call.launches()) {
+        work.kernel = call.kernel;
+        const std::lock_guard lock(process.mutex);
+        process.graphs.capture(work);
     }
-    StreamLock stream_lock = is_captured ? StreamLock{} : guard->lock_stream(call, work.context);
-    work.timeline = stream_lock.timeline();
-    if (guard->submit(call, stream_lock) && !is_captured) stream_lock.scan(log_work(call, std::move(work)));
+    if (process.guard != nullptr) return process.guard->submit(call, std::move(work));
+    if (work.is_captured) return void(call.run());
+    Trail& trail = trail_of(call, work.context);
+    const std::lock_guard lock(trail.mutex);
+    run_with_breadcrumb(call, trail, std::move(work));
 }
 
 void await_event(Invocation& call) {
-    if (!call.run() || call.process.guard != nullptr || call.is_captured()) return;
+    if (!call.run() || call.is_captured()) return;
     const Word context = call.driver.current_context();
     const Mark mark = awaited_by(call);
     if (mark.work == 0) return;
-    Trail& trail = call.process.breadcrumbs.trail(call.driver, context, call.stream_in(context));
+    Trail& trail = trail_of(call, context);
     const std::lock_guard lock(trail.mutex);
     trail.awaited = mark;
 }
@@ -140,12 +82,8 @@ void await_event(Invocation& call) {
 void record_event(Invocation& call) {
     const Word context = call.driver.current_context();
     const bool is_captured = call.is_captured();
-    // Another stream may wait for this event, and it must show which of the two is stuck.
-    if (call.process.watches_stalls && !is_captured) {
-        Trail& trail = call.process.breadcrumbs.trail(call.driver, context, call.stream_in(context));
-        const std::lock_guard lock(trail.mutex);
-        if (trail.unmarked > 0) drop_breadcrumb(call, trail);
-    }
+    // Another stream may wait for this event, and then the trail must show when it has come.
+    if ((call.process.watches_stalls || call.process.fences != nullptr) && !is_captured) mark_stream(call, context);
     {
         const std::lock_guard lock(call.process.mutex);
         if (Object* event = call.process.objects.find(ObjectKind::event, call.role('E')))
@@ -156,7 +94,11 @@ void record_event(Invocation& call) {
 
 void wait_for_work(Invocation& call) {
     const Mark mark = awaited_by(call);
+    if (call.process.watches_stalls && call.call.effect != Effect::poll && call.role('E') == 0 &&
+        call.process.captures == 0)
+        mark_stream(call, call.driver.current_context());
     call.call.effect == Effect::copy_and_wait ? submit_work(call) : void(call.run());
+    if (call.process.fences != nullptr) call.process.guard->surface_fault(call);
     if (call.code != cu::success) return;
     const std::lock_guard lock(call.process.mutex);
     call.process.work.finished(mark);
@@ -181,6 +123,8 @@ void change_capture(Invocation& call) {
                                    process.capturing.empty());
     if (goes_on) process.capturing.emplace(context, stream);
     process.captures = process.capturing.size();
+    lock.unlock();
+    if (process.guard != nullptr) process.guard->note_capture(call);
 }
 
 void forget_captures(Process& process, Word context, Word stream) {

@@ -9,7 +9,6 @@ namespace {
 struct SuspectGroup {
     const Work* first;
     std::uint32_t times;
-    bool in_graph;
 };
 
 std::vector<SuspectGroup> group_suspects(const Process& process, const std::vector<const Work*>& suspects,
@@ -19,13 +18,14 @@ std::vector<SuspectGroup> group_suspects(const Process& process, const std::vect
     for (const Work* work : suspects) {
         const std::string_view name = work->kernel ? work->kernel->name : calls[work->call].name;
         const auto [entry, is_new] = group_of.try_emplace({name, text_of(work->place)}, groups.size());
-        if (is_new) groups.push_back({work, 0, false});
+        if (is_new) groups.push_back({work, 0});
         ++groups[entry->second].times;
     }
-    const auto launches =
-        open_graphs && suspects.size() == 1 ? process.graphs.launches_of(suspects[0]->graph) : nullptr;
-    for (const Work& launch : launches ? std::span(*launches) : std::span<const Work>())
-        groups.push_back({&launch, 1, true});
+    const auto is_graph = [](const SuspectGroup& group) { return group.first->graph != 0; };
+    const auto launches = open_graphs && std::ranges::count_if(groups, is_graph) == 1
+                              ? process.graphs.launches_of(std::ranges::find_if(groups, is_graph)->first->graph)
+                              : nullptr;
+    for (const Work& launch : launches ? std::span(*launches) : std::span<const Work>()) groups.push_back({&launch, 1});
     return groups;
 }
 
@@ -55,13 +55,24 @@ bool narrow_by_breadcrumbs(const WorkLog& log, std::vector<const Work*>& launche
         const auto awaited = unfinished.find(work->awaited.stream);
         const bool is_waiting = awaited != unfinished.end() && awaited->second <= work->awaited.work;
         if (!is_waiting) running.push_back(work);
-        if (is_waiting) stopped.insert(work->trail);
+        if (is_waiting || work->is_marked) stopped.insert(work->trail);
     }
     launches = std::move(running);
     return true;
 }
 
-void write_suspects(Process& process, Event& event, const std::vector<const Work*>& suspects, bool open_graphs) {
+void add_just_ended(const std::vector<const Work*>& in_flight, std::vector<const Work*>& suspects) {
+    constexpr int most_on_a_trail = 2;
+    std::map<const Trail*, int> added;
+    for (auto work = in_flight.rbegin(); work != in_flight.rend(); ++work) {
+        const Trail* trail = (*work)->trail;
+        if (trail != nullptr && trail->has_passed((*work)->number) && added[trail]++ < most_on_a_trail)
+            suspects.push_back(*work);
+    }
+}
+
+std::vector<const Work*> write_suspects(Process& process, Event& event, const std::vector<const Work*>& suspects,
+                                        bool open_graphs) {
     const std::size_t most_listed = open_graphs ? 40 : 6;
     Record& record = *process.record;
     auto groups = group_suspects(process, suspects, open_graphs);
@@ -70,16 +81,19 @@ void write_suspects(Process& process, Event& event, const std::vector<const Work
     event.suspects_listed = static_cast<std::uint32_t>(listed);
     event.suspects_unlisted = static_cast<std::uint32_t>(groups.size() - listed);
     // A fault is noticed soon after it happens, so the latest are the likeliest.
-    const bool has_graph = !groups.empty() && groups.back().in_graph;
-    for (const auto& [work, times, in_graph] :
-         has_graph ? std::span(groups).first(listed) : std::span(groups).last(listed)) {
+    const bool has_graph = !groups.empty() && groups.back().first->is_captured;
+    std::vector<const Work*> written;
+    for (const auto& [work, times] : has_graph ? std::span(groups).first(listed) : std::span(groups).last(listed)) {
         Suspect& suspect = record.suspects[record.suspects_used++];
-        write_work(suspect.work, *work);
+        write_work(suspect.work, *written.emplace_back(work));
         suspect.work.times = times;
-        suspect.in_graph = in_graph ? 1 : 0;
+        suspect.in_graph = work->is_captured ? 1 : 0;
+        suspect.has_ended =
+            is_sticky(event.code) && work->trail != nullptr && work->trail->has_passed(work->number) ? 1 : 0;
         suspect.is_first_launch = !work->place && work->kernel ? 1 : 0;
         write_place(suspect.place, suspect.is_first_launch != 0 ? work->kernel->first_launched : work->place);
     }
+    return written;
 }
 
 }  // namespace cuwhy::tracer

@@ -7,6 +7,7 @@
 
 namespace cuwhy::tracer {
 
+struct Given;
 struct Trail;
 
 /// A kernel, a graph or a copy on a stream.
@@ -15,17 +16,21 @@ struct Work {
     std::uint64_t launch = 0;  ///< 0 for a copy
     CallIndex call = 0;
     Shape shape{};
-    std::shared_ptr<Kernel> kernel;
+    std::shared_ptr<Kernel> kernel{};
     Word context = 0;
     Word stream = 0;
-    const void* timeline = nullptr;  ///< where --guard follows it
     Place place{};
     Word graph = 0;
+    std::shared_ptr<const std::vector<Given>> given{};  ///< under --guard
 
     const Trail* trail = nullptr;
     bool is_marked = false;  ///< a breadcrumb follows it
     bool follows_mark = false;
     bool is_nccls = false;
+    bool is_pythons = false;
+    bool is_captured = false;
+    bool is_scanned = false;     ///< by --guard
+    bool escapes_scans = false;  ///< it should have been
     std::uint64_t previous = 0;  ///< the launch before it on its trail
     Mark awaited{};              ///< on another stream
 };
@@ -34,7 +39,7 @@ struct Work {
 class WorkLog {
 public:
     /// `capacity` is a power of two.
-    explicit WorkLog(std::size_t capacity) : capacity_(capacity) {}
+    explicit WorkLog(std::size_t capacity) : capacity_(capacity) { ring_.reserve(capacity); }
 
     /// Numbers the next entry, for the caller to fill in.
     Work& add() {
@@ -45,22 +50,20 @@ public:
     /// The next entry has long left the processor's cache. This brings it back while the driver is at work.
     void prefetch() const {
         if (ring_.size() < capacity_) return;
-        const Work& next = ring_[latest_ & (capacity_ - 1)];
-        const auto* after = reinterpret_cast<const char*>(&ring_[(latest_ + 1) & (capacity_ - 1)]);
-        __builtin_prefetch(next.kernel.get(), 1);
-        __builtin_prefetch(next.place.get(), 1);
-        for (std::size_t at = 0; at < sizeof(Work) + 63; at += 64) __builtin_prefetch(after + at, 1);
+        const auto* next = reinterpret_cast<const char*>(&ring_[latest_ & (capacity_ - 1)]);
+        for (std::size_t at = 0; at < sizeof(Work) + 63; at += 64) __builtin_prefetch(next + at, 1);
     }
     [[nodiscard]] std::uint64_t latest() const { return latest_; }
     /// Null if it is too long ago.
     [[nodiscard]] const Work* find(std::uint64_t number) const;
-    /// Null if there is none, or it may be too long ago.
-    [[nodiscard]] const Work* first_on_timeline_after(const void* timeline, std::uint64_t number) const;
-    /// The launches since the previous work on its timeline that no scan of its context follows.
+    /// Null if there is none.
+    [[nodiscard]] const Work* first_on_trail_after(const Trail* trail, std::uint64_t number) const;
+    /// The launches since the previous work on its trail that no scan of its context follows.
     [[nodiscard]] std::vector<const Work*> unordered_with(const Work& work, bool in_other_contexts) const;
 
     /// `mark.stream` may also be a whole context's `every_stream`.
     void finished(Mark mark);
+    [[nodiscard]] bool was_awaited(Word context, Word stream, std::uint64_t number) const;
     /// The launches that nothing has waited for, oldest first.
     [[nodiscard]] std::vector<const Work*> in_flight(Word context) const;
 
@@ -70,7 +73,7 @@ private:
     [[nodiscard]] std::uint64_t oldest() const { return latest_ - ring_.size() + 1; }
 
     std::size_t capacity_;
-    std::vector<Work> ring_;
+    std::vector<Work, ArenaAllocator<Work>> ring_;
     std::uint64_t latest_ = 0;
     std::unordered_map<Word, std::uint64_t> finished_;
 };

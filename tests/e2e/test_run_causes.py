@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import sys
 import time
@@ -143,7 +142,7 @@ class TestWhileItRuns:
             printed = job.communicate()[1]
         finding = report["findings"][0]
         assert (still_running, finding["id"], finding["subject"]["rank"]) == (True, "rank-stalled", 1)
-        assert "in cuStreamSynchronize for" in finding["evidence"][0]["text"]
+        assert finding["location"]["function"] == "rank"
         assert "still running" in printed
         assert json.loads(simulated.report.read_text())["verdict"] == "error"
 
@@ -218,39 +217,7 @@ class TestOneFaultHidesNoOther:
         assert len(simulated(python(self.START + steps), "--guard").evidence("candidate")) == 2
 
 
-class TestThePool:
-    @pytest.fixture
-    def torch(self, tmp_path):
-        library = shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "libc10_cuda.so")
-        return lambda steps: python(f"CDLL('{library}')\n" + TestOneFaultHidesNoOther.START + steps)
-
-    def test_a_pooled_block_is_still_freed_memory(self, simulated, torch):
-        program = torch("memory = d.allocate(4)\nd.call('cuMemFree_v2', memory)\nd.read(memory, 4)")
-        simulated(program, "--guard").only("stale-handle")
-
-    def test_a_damaged_block_is_not_used_again(self, simulated, torch):
-        steps = "for kernel in fill, other:\n memory = d.allocate(4)\n d.launch(kernel, memory, 8)\n"
-        steps += " d.wait()\n d.call('cuMemFree_v2', memory)"
-        assert simulated(torch(steps), "--guard").problems == ["buffer-overrun"] * 2
-
-    def test_a_long_kernel_holds_up_no_other_stream(self, simulated, torch):
-        steps = (
-            "slow = d.new_stream()\nd.launch(other, pause_ms=1500, stream=slow)\n"
-            "for _ in range(3):\n memory = d.allocate(4)\n d.launch(fill, memory, 4)\n d.call('cuMemFree_v2', memory)\n"
-            "print(d.call('cuStreamQuery', slow))"
-        )
-        assert (
-            simulated(torch("d.launch(fill)\n" + steps.replace("for _", "d.launch(fill)\nfor _")), "--guard")
-            .quiet()
-            .out
-            == "600\n"
-        )
-
-    def test_a_cache_that_a_launcher_switched_on_again(self, simulated, torch):
-        assert (
-            "not the tensors" in simulated(["env", "-u", "PYTORCH_NO_CUDA_MEMORY_CACHING", *torch("")], "--guard").err
-        )
-
-    def test_an_ipc_handle_that_no_guarded_process_opens(self, simulated, torch):
-        program = torch("import ctypes\nd.call('cuIpcGetMemHandle', ctypes.byref(d.IpcHandle()), d.allocate(4))")
-        assert "the other side of a CUDA IPC handle" in simulated(program, "--guard").unchecked
+def test_an_ipc_handle_that_no_guarded_process_opens(simulated):
+    steps = "import ctypes\nd.call('cuIpcGetMemHandle', ctypes.byref(d.IpcHandle()), d.allocate(4))"
+    outcome = simulated(python(TestOneFaultHidesNoOther.START + steps), "--guard")
+    assert "the other side of a CUDA IPC handle" in outcome.unchecked

@@ -1,7 +1,7 @@
 """`cuwhy run` on faulty and healthy programs, over the simulator."""
 
 import pytest
-from support.program_faults import FailedCalls, HealthyPrograms, Overruns, StaleHandles
+from support.program_faults import FailedCalls, Fences, HealthyPrograms, Overruns, StaleHandles
 
 
 @pytest.fixture
@@ -9,5 +9,5 @@ def traced(simulated):
     return simulated
 
 
-class TestOnTheSimulator(HealthyPrograms, FailedCalls, StaleHandles, Overruns):
+class TestOnTheSimulator(HealthyPrograms, FailedCalls, StaleHandles, Overruns, Fences):
     pass

@@ -44,6 +44,8 @@ INSIST = """
 KERNELS = {name: f"_Z{len(name)}{name}Pcjjj" for name in ["fill", "innocent", "other", "insist"]}
 PTX = ".version 6.0\n.target sm_50\n.address_size 64\n" + INSIST
 PTX += "".join(FILL.replace("NAME", KERNELS[name]) for name in ["fill", "innocent", "other"])
+PEEK = "_Z4peekPcjjj"
+PTX += FILL.replace("NAME", PEEK).replace("st.global.u8 [to], value", "ld.volatile.global.u8 value, [to]")
 NON_BLOCKING = 1
 
 library = ctypes.CDLL("libcuda.so.1")
@@ -89,6 +91,11 @@ def reset():
 def kernels():
     module = make("cuModuleLoadData", PTX.encode())
     return [make("cuModuleGetFunction", module, symbol.encode()) for symbol in KERNELS.values()]
+
+
+def peek():
+    """A kernel that reads where the others write."""
+    return make("cuModuleGetFunction", make("cuModuleLoadData", PTX.encode()), PEEK.encode())
 
 
 def allocate(size):

@@ -24,7 +24,8 @@ def healthy():
     size = c_uint64()
     assert (cuda.make("cuMemGetAddressRange_v2", byref(size), memory + 9), size.value) == (memory, 1001)
     assert [cuda.make("cuPointerGetAttribute", which, memory + 9) for which in (11, 12)] == [memory, 1001]
-    assert memory % 256 == 0
+    assert memory % 16 == 0
+    assert cuda.allocate(1024) % 256 == 0
     for length in range(1, 40):
         block = cuda.make("cuMemAllocAsync", length, stream)
         cuda.launch(fill, block, length, stream=stream)
@@ -260,20 +261,47 @@ def borrow(handle):
     assert (cuda.call("cuCtxSynchronize"), cuda.call("cuIpcCloseMemHandle", memory)) == (0, 0)
 
 
-def pooled(framework):
-    """A late write on one stream must not reach the block's next use on another, and the pool must give way."""
-    ctypes.CDLL(framework)
+def stray(access, offset, kind="plain"):
+    stream, kernel = cuda.new_stream(), cuda.peek() if access == "read" else fill
+    memory = cuda.make("cuMemAllocAsync", 4000, stream) if kind == "ordered" else cuda.allocate(4000)  # the strayed
+    cuda.launch(kernel, memory, 4000, stream=stream)
+    if offset == "freed":
+        cuda.call("cuMemFreeAsync" if kind == "ordered" else "cuMemFree_v2", memory, stream)  # the early free
+        cuda.make("cuMemAllocAsync", 4000, stream)
+    start, size = (0, 4) if offset == "freed" else (int(offset), 1) if int(offset) < 0 else (0, int(offset) + 1)
+    cuda.launch(kernel, memory + start, size, stream=stream)  # the stray launch
+    cuda.launch(innocent, stream=stream)
+    print(cuda.wait(stream))
+
+
+def reused_across_streams():
+    """A late write on one stream must not reach the next use of that memory on another."""
     first, second = cuda.new_stream(), cuda.new_stream()
+    blocks = [cuda.make("cuMemAllocAsync", 4, first) for _ in range(40)]
+    cuda.wait(first)
+    cuda.launch(fill, blocks[0], 4, value=1, pause_ms=500, stream=second)
+    for block in blocks:
+        cuda.call("cuMemFreeAsync", block, first)
+    early = cuda.make("cuMemAllocAsync", 4, first)
+    cuda.wait(second)
+    print(early in blocks, cuda.make("cuMemAllocAsync", 4, first) == blocks[0])
+
+
+def fill_the_card(count):
+    """Many small allocations, and then nearly all that the card would have left without cuwhy."""
+    size = cuda.memory_left() - (256 << 20)
+    blocks = [cuda.allocate(100) for _ in range(int(count))]
+    for number, block in enumerate(blocks):
+        cuda.call("cuMemcpyHtoD_v2", block, bytes([number % 256]), 1)
+    has_room = cuda.memory_left() > size, cuda.allocate(size) != 0
+    print(*has_room, all(cuda.read(block, 1)[0] == number % 256 for number, block in enumerate(blocks)))
+
+
+def flood(guilty):
     memory = cuda.allocate(4)
-    cuda.launch(fill, memory, 4, value=1, pause_ms=200, stream=first)
-    cuda.call("cuMemFree_v2", memory)
-    did_not_wait = cuda.call("cuStreamQuery", first) == 600
-    again = cuda.allocate(4)
-    cuda.launch(fill, again, 4, value=2, stream=second)
-    cuda.call("cuCtxSynchronize")
-    size = cuda.memory_left() * 6 // 10
-    cuda.call("cuMemFree_v2", cuda.allocate(size))
-    print(did_not_wait, again == memory, cuda.read(again, 4), cuda.memory_left() > size, cuda.allocate(size + 1) != 0)
+    for number in range(2000):
+        cuda.launch(fill, memory, 8 if number == int(guilty) else 4)
+    cuda.launch(innocent, memory, 4)
 
 
 def give_up(library, mebibytes=1):

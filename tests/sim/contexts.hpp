@@ -72,6 +72,14 @@ int open_device(int device, int* gpu_index);
 /// False in a child forked after cuInit.
 bool has_started();
 bool is_device_memory(const void* address);
+/// Whether a kernel may read, or also write, at that address.
+bool can_reach(const void* address, bool writes);
+/// Fails the context, and first writes a core dump if one is armed.
+void raise_fault(GpuContext& context);
+/// Memory that the program maps itself counts against the same total. False if there is no room.
+bool take_memory(std::int64_t bytes);
+/// Makes copies accept a range, or with 0 bytes no longer.
+void note_mapping(char* start, std::size_t bytes);
 void free_memory_of(const GpuContext& context);
 /// The kernels that the simulator knows, by name.
 Task make_kernel(const Function& function, void** parameters, unsigned threads);

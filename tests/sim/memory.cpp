@@ -9,6 +9,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <utility>
 
 #include "base/descriptor.hpp"
 #include "contexts.hpp"
@@ -45,6 +46,7 @@ struct Memory {
     char* start = ftruncate(file, static_cast<off_t>(total)) == 0 ? map(file) : nullptr;
     std::recursive_mutex mutex;
     std::map<char*, Allocation> allocations;
+    std::size_t mapped = 0;
 
     [[nodiscard]] char* map(int descriptor) const {
         return static_cast<char*>(mmap(nullptr, total, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor, 0));
@@ -53,10 +55,22 @@ struct Memory {
     /// A process that takes most of the GPU notes that as the size of a file, for its children to see.
     [[nodiscard]] static std::string ledger_of(pid_t pid) { return folder() + "/state/memory-" + std::to_string(pid); }
 
+    void note_in_ledger(std::size_t bytes) const {
+        if (bytes <= total / 2) return;
+        std::ofstream(ledger_of(getpid())).close();
+        std::filesystem::resize_file(ledger_of(getpid()), bytes);
+    }
+
     [[nodiscard]] std::size_t usable() const {
         std::error_code none;
         const auto parents = std::filesystem::file_size(ledger_of(getppid()), none);
-        return total - (none ? 0 : parents);
+        return total - mapped - (none ? 0 : parents);
+    }
+
+    [[nodiscard]] std::size_t left() const {
+        std::size_t bytes = usable();
+        for (const auto& [address, allocation] : allocations) bytes -= is_device_memory(address) ? allocation.bytes : 0;
+        return bytes;
     }
 
     /// The allocation that holds all of these bytes, or the end.
@@ -85,12 +99,9 @@ int allocate(char** address, std::size_t bytes, const GpuContext* context) {
         if (gap + bytes <= start) break;
         gap = start + ((allocation.bytes + 511) / 512 * 512);
     }
-    if (bytes > memory().usable() - static_cast<std::size_t>(gap - memory().start)) return 2;
+    if (bytes > memory().left() || bytes > memory().total - static_cast<std::size_t>(gap - memory().start)) return 2;
     memory().allocations[*address = gap] = {bytes, context};
-    if (bytes > memory().total / 2) {
-        std::ofstream(Memory::ledger_of(getpid())).close();
-        std::filesystem::resize_file(Memory::ledger_of(getpid()), bytes);
-    }
+    memory().note_in_ledger(bytes);
     return 0;
 }
 
@@ -115,6 +126,20 @@ int and_wait(int code) {
 
 bool sim::is_device_memory(const void* address) {
     return address >= memory().start && address < memory().start + memory().total;
+}
+
+bool sim::take_memory(std::int64_t bytes) {
+    const std::lock_guard lock(memory().mutex);
+    if (std::cmp_greater(bytes, memory().left())) return false;
+    memory().mapped += static_cast<std::size_t>(bytes);
+    memory().note_in_ledger(memory().mapped);
+    return true;
+}
+
+void sim::note_mapping(char* start, std::size_t bytes) {
+    const std::lock_guard lock(memory().mutex);
+    memory().allocations[start] = {bytes, nullptr};
+    if (bytes == 0) memory().allocations.erase(start);
 }
 
 void sim::free_memory_of(const GpuContext& context) {
@@ -155,8 +180,7 @@ SIM_EXPORT int cuMemFreeAsync(char* address, Stream* stream) {
 SIM_EXPORT int cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
     const std::lock_guard lock(memory().mutex);
     *total = memory().total;
-    *free = memory().usable();
-    for (const auto& [start, allocation] : memory().allocations) *free -= allocation.bytes;
+    *free = memory().left();
     return trouble();
 }
 
@@ -189,7 +213,7 @@ SIM_EXPORT int cuMemHostGetDevicePointer_v2(void** on_device, void* on_host, uns
 
 SIM_EXPORT int cuIpcGetMemHandle(IpcHandle* handle, const char* address) {
     const auto found = memory().find(address);
-    if (found == memory().allocations.end()) return 1;
+    if (found == memory().allocations.end() || !is_device_memory(address)) return 1;
     *handle = {
         getpid(), memory().file, static_cast<std::size_t>(found->first - memory().start), found->second.bytes, {}};
     return 0;

@@ -9,7 +9,7 @@ import pytest
 from support.outcome import BUILD
 from support.tracing import PROGRAMS, scenario
 
-MODES = pytest.mark.parametrize("mode", [[], ["--guard"]], ids=["traced", "guarded"])
+MODES = pytest.mark.parametrize("mode", [[], ["--guard"], ["--fence"]], ids=["traced", "guarded", "fenced"])
 ROUTES = pytest.mark.parametrize("route", ["dlsym", "first", "second", "per-thread"])
 FILL = "fill(char*, unsigned int, unsigned int, unsigned int)"
 
@@ -27,6 +27,9 @@ class HealthyPrograms:
     @MODES
     @pytest.mark.parametrize("name", ["healthy", "reused", "retried", "graph 4", "contexts", "threads", "share"])
     def test_same_results_and_one_line(self, traced, name, mode):
+        if (name, mode) == ("share", ["--fence"]):
+            traced(scenario(name), *mode).first("cuda-error-unexplained", saying="cuwhy run --guard")
+            return
         plain, outcome = traced.plain(scenario(*name.split())), traced(scenario(*name.split()), *mode).quiet()
         assert (plain.code, outcome.out) == (0, plain.out), plain
         assert outcome.err.startswith("cuwhy: no CUDA fault")
@@ -34,22 +37,14 @@ class HealthyPrograms:
 
     def test_what_is_not_guarded_is_counted(self, traced):
         guard = traced(scenario("healthy"), "--guard").report["run"]["guard"]
-        assert (guard["guarded"], guard["unguarded"]) == (40, {"managed": 1})
+        assert (guard["guarded"], guard["unguarded"]) == (41, {"managed": 1})
         assert "not 1 shared with other processes" in traced(scenario("share"), "--guard").err
 
-    def test_the_pool_is_safe_across_streams_and_gives_way(self, traced, tmp_path):
-        command = scenario("pooled", shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "libc10_cuda.so"))
-        outcome = traced(command, "--guard").quiet()
-        assert outcome.out == "True True b'\\x02\\x02\\x02\\x02' True True\n"
-        assert "PyTorch's memory cache switched off" in outcome.err
-        kept = traced(command, "--guard", "--keep-pools").quiet()
-        assert (kept.out.split()[0], "not the tensors" in kept.err) == ("False", True)
-
     def test_a_failure_without_the_cache_points_to_keep_pools(self, traced, tmp_path):
-        framework = shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "libc10_cuda.so")
+        framework = shutil.copy(BUILD / "sim" / "cudart.so", tmp_path / "xla_cuda_plugin.so")
         for mebibytes in [1, 1 << 20]:
             doubts = traced(scenario("give_up", framework, mebibytes), "--guard").unchecked
-            assert "--keep-pools" in doubts["whether it needs PyTorch's memory cache"]
+            assert "--keep-pools" in doubts["whether it needs JAX's memory cache"]
         assert traced(scenario("give_up", framework), "--guard", "--keep-pools").unchecked == {}
         assert traced(scenario("give_up", "libc.so.6"), "--guard").unchecked == {}
 
@@ -214,4 +209,44 @@ class Overruns:
         assert names(traced(scenario("overrun_among_streams", 0), "--guard").evidence("kernel")) == ["fill"]
 
     def test_in_a_graph(self, traced):
-        traced(scenario("graph", 8), "--guard").only("buffer-overrun", saying="a CUDA graph wrote 4 bytes past")
+        outcome = traced(scenario("graph", 8), "--guard")
+        outcome.only("buffer-overrun", saying=f"kernel {FILL} wrote 4 bytes past")
+        assert "in graph" in outcome.evidence("captured")[0]
+
+    @pytest.mark.parametrize("guilty", [3, 1500, 1999])
+    def test_in_a_flood_of_launches(self, traced, guilty):
+        traced(scenario("flood", guilty), "--guard").only("buffer-overrun", saying=f"kernel {FILL} wrote 4 bytes past")
+
+
+class Fences:
+    @pytest.mark.parametrize("kind", ["plain", "ordered"])
+    @pytest.mark.parametrize("access", ["read", "write"])
+    def test_use_after_free(self, traced, access, kind):
+        outcome = traced(scenario("stray", access, "freed", kind), "--fence")
+        outcome.only("use-after-free", saying="an allocation of 4000 bytes after it was freed")
+        for label, comment in [
+            ("allocated", "the strayed"),
+            ("freed", "the early free"),
+            ("launched", "the stray launch"),
+        ]:
+            assert f"scenarios.py:{line_of(comment)} in" in outcome.evidence(label)[0]
+        assert outcome.out == "700\n"
+
+    @pytest.mark.parametrize("kind", ["plain", "ordered"])
+    def test_zones_cover_the_other_side(self, traced, kind):
+        traced(scenario("stray", "write", 4000, kind), "--fence=before").only(
+            "buffer-overrun", saying="1 byte past the end"
+        )
+
+    @pytest.mark.parametrize(("arguments", "hit"), [("0 8", "4 to 7"), ("-4 4", "-4 to -1"), ("0 8 ordered", "4 to 7")])
+    def test_zones_cover_the_slack(self, traced, arguments, hit):
+        outcome = traced(scenario("overrun", *arguments.split()), "--fence")
+        assert (outcome.problems, outcome.evidence("bytes hit")[0].split(",")[0]) == (["buffer-overrun"], hit)
+
+    def test_freed_memory_waits_for_other_streams(self, traced):
+        assert traced(scenario("reused_across_streams"), "--fence").quiet().out == "False True\n"
+
+    def test_they_give_way_when_the_card_is_filled(self, traced):
+        outcome = traced(scenario("fill_the_card", 1200), "--fence").quiet()
+        assert outcome.out == "True True True\n"
+        assert outcome.report["run"]["fence"]["moved_to_host"] > 0

@@ -64,4 +64,5 @@ class Tracer:
 
     def start(self, command, *options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        return subprocess.Popen(self.words(command, options), env=self.env, text=True, start_new_session=True, **pipes)
+        words = self.words(command, options)
+        return subprocess.Popen(words, env=self.env, cwd=self.folder, text=True, start_new_session=True, **pipes)

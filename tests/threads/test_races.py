@@ -6,7 +6,7 @@ from support.tracing import scenario
 
 TRACER = BUILD / "tests" / "threads" / "tracer_tsan.so"
 WORKERS = BUILD / "bin" / "workers"
-MODES = pytest.mark.parametrize("options", [[], ["--guard"]], ids=["plain", "guard"])
+MODES = pytest.mark.parametrize("options", [[], ["--guard"], ["--fence"]], ids=["plain", "guard", "fence"])
 
 pytestmark = pytest.mark.skipif(not TRACER.exists(), reason="needs the sanitized tracer: run `make test-threads`")
 

@@ -88,6 +88,16 @@ TEST(Abi, TheTracersOwnCalls) {
     EXPECT_SYMBOL(api::poll_stream, cuStreamQuery);
     EXPECT_SYMBOL(api::write_value, cuStreamWriteValue32_v2);
     EXPECT_SYMBOL(api::exchange_capture_mode, cuThreadExchangeStreamCaptureMode);
+    EXPECT_SYMBOL(api::get_function_parameter, cuFuncGetParamInfo);
+    EXPECT_SYMBOL(api::get_kernel_parameter, cuKernelGetParamInfo);
+    EXPECT_SYMBOL(api::set_core_dump, cuCoredumpSetAttributeGlobal);
+    EXPECT_SYMBOL(api::reserve, cuMemAddressReserve);
+    EXPECT_SYMBOL(api::unreserve, cuMemAddressFree);
+    EXPECT_SYMBOL(api::make_memory, cuMemCreate);
+    EXPECT_SYMBOL(api::release_memory, cuMemRelease);
+    EXPECT_SYMBOL(api::map, cuMemMap);
+    EXPECT_SYMBOL(api::unmap, cuMemUnmap);
+    EXPECT_SYMBOL(api::set_access, cuMemSetAccess);
     const auto pairs = std::to_array<std::pair<std::uint64_t, std::uint64_t>>({
         {api::stream_non_blocking, CU_STREAM_NON_BLOCKING},
         {api::host_memory_mapped, CU_MEMHOSTREGISTER_DEVICEMAP},
@@ -98,6 +108,20 @@ TEST(Abi, TheTracersOwnCalls) {
         {api::pointer_range_start, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR},
         {api::pointer_range_size, CU_POINTER_ATTRIBUTE_RANGE_SIZE},
         {api::lookup_per_thread, CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM},
+        {api::extra_buffer, CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT},
+        {api::extra_buffer_size, CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT},
+        {api::allocation_pinned, CU_MEM_ALLOCATION_TYPE_PINNED},
+        {api::location_device, CU_MEM_LOCATION_TYPE_DEVICE},
+        {api::location_host_node, CU_MEM_LOCATION_TYPE_HOST_NUMA},
+        {api::access_read, CU_MEM_ACCESS_FLAGS_PROT_READ},
+        {api::access_read_write, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
+        {api::core_dump_on_exception, CU_COREDUMP_ENABLE_ON_EXCEPTION},
+        {api::core_dump_file, CU_COREDUMP_FILE},
+        {api::core_dump_flags, CU_COREDUMP_GENERATION_FLAGS},
+        {api::core_dump_lightweight, CU_COREDUMP_LIGHTWEIGHT_FLAGS},
+        {api::core_dump_skip_abort, CU_COREDUMP_SKIP_ABORT},
+        {offsetof(api::AllocationProperties, location), offsetof(CUmemAllocationProp, location)},
+        {offsetof(api::PoolProperties, location), offsetof(CUmemPoolProps, location)},
         {offsetof(api::LaunchConfiguration, block), offsetof(CUlaunchConfig, blockDimX)},
         {offsetof(api::LaunchConfiguration, shared_bytes), offsetof(CUlaunchConfig, sharedMemBytes)},
         {offsetof(api::LaunchConfiguration, stream), offsetof(CUlaunchConfig, hStream)},

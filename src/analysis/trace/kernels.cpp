@@ -1,8 +1,7 @@
 // Kernels that are refused, that fault, or that write past an allocation.
 #include <algorithm>
-#include <functional>
-#include <span>
 
+#include "analysis/trace/lineup.hpp"
 #include "analysis/trace/rules.hpp"
 #include "analysis/trace/words.hpp"
 #include "base/format.hpp"
@@ -12,119 +11,6 @@
 
 namespace cuwhy {
 namespace {
-
-constexpr int failed_assertion = 710;
-
-/// The launches that may have done it.
-struct Lineup {
-    std::vector<SuspectLaunch> suspects;
-    std::size_t unlisted = 0;
-    std::optional<SuspectLaunch> graph{};  ///< which they are the kernels of
-
-    /// Null unless the trace leaves exactly one.
-    [[nodiscard]] const SuspectLaunch* culprit() const {
-        return suspects.size() == 1 && unlisted == 0 ? suspects.data() : nullptr;
-    }
-};
-
-/// A failed assertion prints the name of its function, which is often the kernel's.
-void narrow_by_assertion(Lineup& lineup, std::string_view output) {
-    const std::size_t end = output.rfind(": block: [");
-    if (end == std::string_view::npos || lineup.unlisted > 0) return;
-    const std::size_t start = output.rfind('\n', end) + 1;
-    const std::string line = formatted("{}:", output.substr(start, end - start));
-    const auto is_named = [&](const SuspectLaunch& suspect) {
-        const std::string name = base_name_of(suspect.call.kernel);
-        return !name.empty() &&
-               (contains(line, " " + name + ":") || contains(line, name + "(") || contains(line, name + "<"));
-    };
-    if (std::ranges::any_of(lineup.suspects, is_named)) std::erase_if(lineup.suspects, std::not_fn(is_named));
-}
-
-Lineup lineup_for(const Case& one) {
-    Lineup lineup{one.incident.suspects, one.incident.suspects_unlisted};
-    if (!lineup.suspects.empty() && lineup.suspects.back().in_graph) {
-        lineup.graph = lineup.suspects.front();
-        lineup.suspects.erase(lineup.suspects.begin());
-    }
-    if (one.incident.code == failed_assertion) narrow_by_assertion(lineup, one.trace.output);
-    return lineup;
-}
-
-std::string subject_of(const TracedCall& call) {
-    return call.kernel.empty() ? name_of(call) : "kernel " + name_of(call);
-}
-
-std::string subject_of(const Lineup& lineup) {
-    return lineup.culprit() != nullptr ? subject_of(lineup.culprit()->call)
-           : lineup.graph              ? "a kernel in a CUDA graph"
-                                       : "a kernel";
-}
-
-/// Only if it is that of every suspect.
-std::optional<Location> common_location(const Lineup& lineup) {
-    std::optional<Location> common;
-    for (const auto& suspect : lineup.suspects) {
-        const auto location = suspect.is_first_launch ? std::nullopt : location_of(suspect.place, suspect.call.kernel);
-        if (!location || lineup.unlisted > 0 || (common && common->position() != location->position()))
-            return lineup.graph ? location_of(lineup.graph->place) : std::nullopt;
-        common = location;
-    }
-    return common;
-}
-
-void add_suspects(Finding& finding, const Lineup& lineup, std::string_view label) {
-    constexpr std::size_t most_shown = 8;
-    const auto add = [&](std::string_view its_label, const std::string& text) {
-        if (!text.empty()) finding.evidence.push_back({Source::trace, formatted("{}\t{}", its_label, text)});
-    };
-    const auto verb_for = [](const SuspectLaunch& suspect) {
-        return std::string_view(suspect.in_graph          ? "captured"
-                                : suspect.is_first_launch ? "first launched"
-                                                          : "launched");
-    };
-    finding.location = common_location(lineup);
-    if (const SuspectLaunch* culprit = lineup.culprit()) {
-        add("kernel", name_of(culprit->call) + (culprit->in_graph ? "" : ": " + describe_launch(culprit->call)));
-        if (!culprit->place.empty())
-            finding.evidence.push_back(place_evidence(verb_for(*culprit), "", culprit->place, culprit->call.kernel));
-        add("through", describe_library_frames(culprit->place));
-    } else {
-        const auto shown = std::span(lineup.suspects).last(std::min(lineup.suspects.size(), most_shown));
-        if (const auto others = lineup.unlisted + lineup.suspects.size() - shown.size(); others > 0)
-            add(label, counted(others, "other kernel") + ", and:");
-        for (const auto& suspect : shown) {
-            std::string text = name_of(suspect.call) + (suspect.in_graph ? "" : ": " + describe_launch(suspect.call));
-            if (const auto location = location_of(suspect.place, suspect.call.kernel))
-                text += formatted("; {} at {}", verb_for(suspect), location->position());
-            add(label, text);
-        }
-    }
-    if (lineup.graph) finding.evidence.push_back(place_evidence("replayed", "", lineup.graph->place));
-}
-
-/// Narrowed to the suspects, so that the rest of the program runs at nearly its own speed.
-Steps sanitizer_steps(const Trace& trace, const Lineup& lineup) {
-    std::string line;
-    for (const auto& [framework, cache_off] : trace.totals.frameworks) line += cache_off + " ";
-    line += "compute-sanitizer ";
-    std::set<std::string> symbols;
-    for (const auto& suspect : lineup.suspects) symbols.insert(suspect.call.symbol);
-    if (lineup.unlisted > 0 || symbols.contains("") || symbols.size() > 6) symbols.clear();
-    for (const auto& symbol : symbols) line += "--kernel-name kns=" + shell_quoted(symbol) + " ";
-    return {"to find the thread and the source line:", step::run(line + command_line(trace))};
-}
-
-std::string describe_bytes(const TracedObject& object) {
-    const auto size = static_cast<std::int64_t>(object.bytes);
-    const std::string allocation = formatted("an allocation of {}", counted(object.bytes, "byte"));
-    if (object.first_byte < 0 && object.last_byte >= size) return "on both sides of " + allocation;
-    const std::int64_t reach = object.first_byte < 0 ? -object.first_byte : object.last_byte - size + 1;
-    const bool is_apart = object.first_byte > size || object.last_byte < -1;
-    return formatted("{}{} {} {}", std::string_view(is_apart ? "up to " : ""),
-                     counted(static_cast<std::size_t>(reach), "byte"),
-                     std::string_view(object.first_byte < 0 ? "before the start of" : "past the end of"), allocation);
-}
 
 std::string impossible_shape(const TracedCall& call) {
     constexpr std::uint32_t most_threads = 1024;
@@ -160,7 +46,8 @@ std::optional<Finding> buffer_overrun(const Case& one) {
     Finding finding = finding_for(
         trace, process, incident, Id::buffer_overrun,
         is_copy ? formatted("{} would reach {}, so nothing was copied", incident.call.name, describe_bytes(object))
-                : formatted("{} wrote {}", subject_of(lineup), describe_bytes(object)));
+                : formatted("{} {} {}", subject_of(lineup), std::string_view(object.was_read ? "read" : "wrote"),
+                            describe_bytes(object)));
     if (!is_copy) add_suspects(finding, lineup, "candidate");
     finding.evidence.push_back(place_evidence("allocated", object.made_by, object.made));
     if (is_copy) {
@@ -171,9 +58,8 @@ std::optional<Finding> buffer_overrun(const Case& one) {
     finding.evidence.push_back(
         {Source::trace,
          formatted("bytes hit\t{} to {}, where 0 to {} are its own{}", object.first_byte, object.last_byte,
-                   object.bytes - 1,
-                   incident.count > 1 ? formatted("; {} allocations were hit in all", incident.count) : "")});
-    if (incident.suspects.size() > 1)
+                   object.bytes - 1, incident.count > 1 ? formatted("; it happened {} times", incident.count) : "")});
+    if (lineup.suspects.size() > 1)
         finding.evidence.push_back(
             {Source::trace, "these ran at once on different streams, and any of them may have done it"});
     finding.fix = sanitizer_steps(trace, lineup);
@@ -200,19 +86,22 @@ std::optional<Finding> kernel_fault(const Case& one) {
         {718, Id::illegal_memory_access, "jumped to an invalid address"},
         {719, Id::illegal_memory_access, "faulted or trapped"},
     });
-    const auto* fault = std::ranges::find(faults, incident.code, &KernelFault::code);
+    const auto* fault = std::ranges::find(faults, fault_code(incident), &KernelFault::code);
     if (fault == faults.end()) return std::nullopt;
 
     const Lineup lineup = lineup_for(one);
     Finding finding =
         finding_for(trace, process, incident, fault->cause, formatted("{} {}", subject_of(lineup), fault->deed));
-    if (incident.code == 715 || incident.code == 719) finding.confidence = Confidence::likely;
+    if (fault->code == 715 || fault->code == 719) finding.confidence = Confidence::likely;
     finding.outcome = Outcome::fatal;
     add_suspects(finding, lineup, incident.suspects_were_running ? "candidate" : "in flight");
+    if (incident.dump && fault->code != failed_assertion) add_core_dump(finding, *incident.dump, nullptr);
     finding.evidence.push_back(place_evidence("noticed by", incident.call.name, incident.used));
     const std::string repeats = incident.count < 2 ? "" : ", and then from " + counted(incident.count - 1, "more call");
     finding.evidence.push_back({Source::trace, "result\t" + nvidia::describe_cuda_error(incident.code) + repeats});
     if (fault->cause == Id::illegal_memory_access) finding.fix = sanitizer_steps(trace, lineup);
+    if (incident.dump && incident.dump->line && fault->cause == Id::illegal_memory_access)
+        finding.fix = {"check the pointers and indexes on that line of the kernel"};
     if (lineup.culprit() == nullptr && !lineup.graph && !trace.guard && !incident.suspects.empty())
         append(finding.fix, {"to learn which launch it was, run them one at a time:",
                              step::run("CUDA_LAUNCH_BLOCKING=1 cuwhy run -- " + command_line(trace))});

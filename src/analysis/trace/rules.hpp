@@ -27,6 +27,9 @@ std::optional<Finding> buffer_overrun(const Case& one);
 std::optional<Finding> kernel_fault(const Case& one);
 std::optional<Finding> bad_launch(const Case& one);
 
+// fences.cpp
+std::optional<Finding> fence_fault(const Case& one);
+
 // memory.cpp
 std::optional<Finding> out_of_memory(const Case& one);
 

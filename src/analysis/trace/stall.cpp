@@ -1,3 +1,5 @@
+#include "analysis/hang/hang.hpp"
+#include "analysis/trace/lineup.hpp"
 #include "analysis/trace/rules.hpp"
 #include "analysis/trace/words.hpp"
 #include "base/format.hpp"
@@ -13,6 +15,13 @@ std::string describe_state(const TracedProcess& process) {
     std::string text = names.empty()
                            ? formatted("outside CUDA for {:.0f} s, since {}", process.seconds_still, process.last_call)
                            : formatted("in {} for {:.0f} s", join(names, " and "), process.seconds_still);
+    if (const auto& launch = process.running_kernel) {
+        const std::string place = describe_stack(launch->place, launch->call.kernel);
+        return formatted(
+            "{}; its GPU runs {}{}{}", text, name_of(launch->call),
+            launch->call.times > 1 ? formatted(" or one of the {} launches before it", launch->call.times - 1) : "",
+            place.empty() ? "" : ", launched at " + place);
+    }
     if (!process.last_kernel.empty())
         text += "; last kernel " + name_of(TracedCall{.name = "", .kernel = process.last_kernel});
     return text;
@@ -23,11 +32,8 @@ std::string describe_state(const TracedProcess& process) {
 Finding rank_stalled(const Trace& trace) {
     constexpr std::size_t most_listed = 64;
     const Stall& stall = *trace.stall;
-    Finding finding{.id = Id::rank_stalled,
-                    .severity = stall.passed ? Severity::warning : Severity::error,
-                    .owner = Owner::user,
-                    .subject = {.host = trace.host},
-                    .when = traced_at(stall.time)};
+    Finding finding{
+        .id = Id::rank_stalled, .owner = Owner::user, .subject = {.host = trace.host}, .when = traced_at(stall.time)};
     std::vector<const TracedProcess*> waiting;
     std::vector<const TracedProcess*> absent;
     for (const auto& process : stall.processes) {
@@ -49,10 +55,20 @@ Finding rank_stalled(const Trace& trace) {
         finding.subject.rank = odd->rank;
         finding.subject.process = odd->pid;
     }
-    if (stall.passed) finding.summary = "for a while, " + finding.summary;
     if (named != nullptr && named->running && !trace.exit)
-        finding.fix = {"see where it is, with py-spy for Python or else with gdb:",
-                       step::run(formatted("py-spy dump --pid {}", named->pid))};
+        finding.fix = {"see where it is:", step::run(formatted("cuwhy hang --pid {}", named->pid))};
+    const auto is_stuck = [](const TracedProcess* one) {
+        return one->running_kernel && one->running_kernel->call.times == 1;
+    };
+    if (odd == nullptr && std::ranges::count_if(waiting, is_stuck) == 1) {
+        const TracedProcess& stuck = **std::ranges::find_if(waiting, is_stuck);
+        const SuspectLaunch& launch = *stuck.running_kernel;
+        finding.summary = formatted("{} waits for {}, which does not end", name_of(stuck), subject_of(launch.call));
+        finding.subject.rank = stuck.rank;
+        finding.subject.process = stuck.pid;
+        finding.location = location_of(launch.place, launch.call.kernel);
+        finding.fix = {std::string(endless_kernel_advice)};
+    }
     return finding;
 }
 

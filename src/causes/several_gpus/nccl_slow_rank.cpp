@@ -3,8 +3,11 @@
 namespace cuwhy::causes::nccl_slow_rank {
 
 constexpr Cause cause{
-    .title = "A rank is slower than the collective's timeout",
-    .symptoms = "\"Watchdog caught collective operation timeout\", with no other error.",
+    .title = "One rank is so slow that the others wait for it",
+    .symptoms =
+        "\"Watchdog caught collective operation timeout\", with no other error; or a job that is slower than it should "
+        "be. "
+        "`cuwhy run` names such a rank.",
     .explanation = "One rank was still loading, saving, compiling or evaluating while the others waited.",
     .remedy = "Raise the process group's timeout, or move the slow work out from between collectives.",
     .quiet_when =

@@ -2,9 +2,13 @@
 
 #include <span>
 
+#include "base/mapped_file.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "nvidia/cuda_abi.hpp"
 #include "nvidia/uuid.hpp"
+#include "read/trace/core_dump_reader.hpp"
+#include "tracer/fault_files.hpp"
 
 namespace cuwhy {
 namespace {
@@ -86,7 +90,8 @@ std::optional<TracedObject> read_object(const tracer::Event& event, StackReader&
                         event.object_bytes,
                         event.first_byte,
                         event.last_byte,
-                        event.ended_at};
+                        event.ended_at,
+                        event.was_read != 0};
     if (event.fault == tracer::ObjectFault::ended) object.fault = TracedObject::Fault::ended;
     if (event.fault == tracer::ObjectFault::of_another_context) object.fault = TracedObject::Fault::of_another_context;
     return object;
@@ -134,6 +139,42 @@ void read_memory_failure(const tracer::Record& record, StackReader& stacks, std:
     if (latest != incidents.rend()) latest->holders = read_holders(record.at_failure, stacks);
 }
 
+void read_allocations(std::string_view bytes, StackReader& stacks, Incident& incident) {
+    using tracer::AllocationNote;
+    const auto head = read_at<tracer::AllocationsHead>(bytes, 0).value_or(tracer::AllocationsHead{});
+    std::map<std::uint32_t, Stack> places{{0, {}}};
+    const auto place = [&](std::uint32_t number) {
+        const auto [entry, is_new] = places.try_emplace(number);
+        const std::uint64_t offset =
+            sizeof head + (head.notes * sizeof(AllocationNote)) + ((number - 1) * sizeof(tracer::PlaceText));
+        if (const auto text = is_new ? read_at<tracer::PlaceText>(bytes, offset) : std::nullopt)
+            entry->second = stacks.read(text->view());
+        return entry->second;
+    };
+    const auto name = [](tracer::CallIndex call) { return call != 0 ? call_at(call).name : ""; };
+    for (std::uint64_t at = 0; at < head.notes; ++at) {
+        const auto note = read_at<AllocationNote>(bytes, sizeof head + (at * sizeof(AllocationNote)));
+        if (!note) return;
+        const auto suspect = static_cast<std::size_t>(note->given_to);
+        (suspect < incident.suspects.size() ? incident.suspects[suspect].given : incident.fenced)
+            .push_back({{note->is_freed != 0 ? TracedObject::Fault::ended : TracedObject::Fault::overrun, "allocation",
+                         name(note->made_by), place(note->made), name(note->freed_by), place(note->freed), note->bytes},
+                        note->start,
+                        note->reach,
+                        note->is_unmapped != 0});
+    }
+}
+
+void read_fault_files(const tracer::Event& event, const std::string& folder, StackReader& stacks, Incident& incident) {
+    const auto open = [&](std::string_view name) {
+        return MappedFile::open(join_path(folder, file_name(std::string(name))));
+    };
+    if (event.allocations.view().empty()) return;
+    if (const auto file = open(event.allocations.view())) read_allocations(file->bytes(), stacks, incident);
+    if (const auto file = open(event.core_dump.view())) incident.dump = read_core_dump(file->bytes());
+    if (incident.dump && incident.dump->line) stacks.complete(*incident.dump->line);
+}
+
 Incident read_event(const tracer::Event& event, const tracer::Record& record, StackReader& stacks) {
     Incident incident;
     incident.time = event.time;
@@ -152,7 +193,7 @@ Incident read_event(const tracer::Event& event, const tracer::Record& record, St
         std::span(record.suspects).subspan(std::min<std::size_t>(event.first_suspect, record.suspects.size()));
     for (const auto& suspect : suspects.first(std::min<std::size_t>(event.suspects_listed, suspects.size())))
         incident.suspects.push_back({read_work(suspect.work), stacks.read(suspect.place.view()),
-                                     suspect.is_first_launch != 0, suspect.in_graph != 0});
+                                     suspect.is_first_launch != 0, suspect.in_graph != 0, suspect.has_ended != 0});
     incident.suspects_unlisted = event.suspects_unlisted;
     incident.suspects_were_running = event.suspects_were_running != 0;
     incident.memory = read_memory(event.memory);
@@ -170,7 +211,7 @@ void read_threads(const tracer::Activity& activity, TracedProcess& process) {
 
 }  // namespace
 
-TracedProcess read_record(const tracer::Record& record, StackReader& stacks) {
+TracedProcess read_record(const tracer::Record& record, const std::string& folder, StackReader& stacks) {
     const tracer::Activity& activity = record.activity;
     TracedProcess process;
     process.pid = activity.pid;
@@ -190,7 +231,8 @@ TracedProcess read_record(const tracer::Record& record, StackReader& stacks) {
     process.has_worked = activity.launches > 0 || activity.allocations > 0;
     if (record.forked_after_start != 0) process.forked_after_start = stacks.read(record.forked.view());
     for (const auto& event : record.events) {
-        if (event.count > 0) process.incidents.push_back(read_event(event, record, stacks));
+        if (event.count == 0) continue;
+        read_fault_files(event, folder, stacks, process.incidents.emplace_back(read_event(event, record, stacks)));
     }
     read_memory_failure(record, stacks, process.incidents);
     process.peak = read_holders(record.at_peak, stacks);
@@ -210,6 +252,12 @@ void add_totals(TraceTotals& totals, const tracer::Record& record) {
     totals.launches += record.activity.launches;
     totals.allocations += record.activity.allocations;
     totals.guarded += record.guarded;
+    totals.fence.fenced += record.fence.fenced;
+    totals.fence.uncounted += record.fence.uncounted;
+    totals.fence.moved_to_host += record.fence.moved_to_host;
+    totals.fence.left_open += record.fence.left_open;
+    totals.fence.refused_exports += record.fence.refused_exports;
+    totals.pads_tensors = totals.pads_tensors || (record.guards_tensors != 0 && record.guarded != 0);
     totals.incidents_lost += record.events_lost;
     totals.padded_exports += record.padded_exports;
     totals.padded_imports += record.padded_imports;
@@ -225,7 +273,8 @@ void add_totals(TraceTotals& totals, const tracer::Record& record) {
         const auto& framework = tracer::frameworks.at(at);
         if ((record.frameworks_loaded >> at & 1U) == 0) continue;
         totals.frameworks.emplace(framework.name, framework.setting);
-        if ((record.caches_off >> at & 1U) == 0 && !holds(totals.caches_on, framework.name))
+        const unsigned seen = record.caches_off | (record.guards_tensors != 0 ? tracer::pytorch_bit : 0U);
+        if ((seen >> at & 1U) == 0 && !holds(totals.caches_on, framework.name))
             totals.caches_on.emplace_back(framework.name);
     }
 }

@@ -80,6 +80,11 @@ const Stack& StackReader::native_frames(const std::string& file, std::uint64_t a
     return frames;
 }
 
+void StackReader::complete(Location& line) {
+    line.file = relative(line.file);
+    line.code = code_at(line.file, line.line);
+}
+
 Stack StackReader::read(std::string_view text) {
     Stack stack;
     std::string native_file;

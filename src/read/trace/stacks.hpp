@@ -17,6 +17,8 @@ std::string demangled(std::string_view symbol);
 class StackReader {
 public:
     Stack read(std::string_view text);
+    /// Gives it the same form of path as a frame has, and its source text.
+    void complete(Location& line);
 
 private:
     const Stack& native_frames(const std::string& file, std::uint64_t address);

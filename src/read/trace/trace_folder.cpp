@@ -61,7 +61,7 @@ std::uint8_t caches_to_switch_off(const TraceOptions& options, const Variables& 
         const auto [name, value] = setting_of(tracer::frameworks.at(at));
         if (variables.find(name).value_or(value) == value) bits |= 1U << at;
     }
-    return static_cast<std::uint8_t>(bits);
+    return static_cast<std::uint8_t>(bits & ~unsigned{tracer::pytorch_bit});
 }
 
 }  // namespace
@@ -97,7 +97,10 @@ Result<> TraceFolder::furnish(bool can_execute, const TraceOptions& options) {
     const auto session = std::make_unique<tracer::Session>();
     session->guard = options.guard ? 1 : 0;
     session->wants_peak = options.memory ? 1 : 0;
-    session->caches_off = caches_off_;
+    session->watches_stalls = options.stall_seconds > 0 ? 1 : 0;
+    session->keeps_pools = options.keep_pools ? 1 : 0;
+    if (!options.fence.empty())
+        session->fence = options.fence == "before" ? tracer::FenceSide::before : tracer::FenceSide::after;
     auto file = create_file(join_path(records_, tracer::session_file), is_root ? 0666 : 0600,
                             {reinterpret_cast<const char*>(session.get()), sizeof(tracer::Session)});
     if (!file) return failure(file.error());

@@ -13,9 +13,11 @@ namespace cuwhy {
 
 struct TraceOptions {
     bool guard = false;
+    std::string fence;  ///< "after" or "before"
     bool keep_pools = false;
     bool memory = false;
     bool no_read_output = false;
+    double stall_seconds = 0;
 };
 
 /// The temporary folder through which a traced program gets the tracer and leaves its records.

@@ -23,7 +23,38 @@ std::unique_ptr<Part> read_start(const Descriptor& file) {
     return file && pread(file.get(), part.get(), sizeof(Part), 0) == sizeof(Part) ? std::move(part) : nullptr;
 }
 
+bool has_pid(int pid) {
+    return pid > 0 && (kill(pid, 0) == 0 || errno == EPERM);
+}
+
+/// The lock tells of an exec, and works across PID namespaces. Some file systems have none, so a file is removed only
+/// when its pid has gone too.
+bool is_in_use(const Descriptor& file, int pid) {
+    const bool is_locked = flock(file.get(), LOCK_EX | LOCK_NB) != 0;
+    return !is_locked || errno == EWOULDBLOCK ? is_locked : has_pid(pid);
+}
+
 }  // namespace
+
+void Watcher::look_at_journal(const std::string& path) {
+    constexpr std::size_t most_ended = 64;
+    const Descriptor file = open_record(path);
+    const auto head = read_start<tracer::JournalHead>(file);
+    if (!head || head->magic != tracer::record_magic) return;
+    JournalReader& reader = journals_[path];
+    reader.look(file, is_in_use(file, head->pid), stacks_);
+    if (reader.journal().is_running || has_pid(head->pid)) return;
+    unlink(path.c_str());
+    if (ended_journals_.size() == most_ended) ended_journals_.pop_front();
+    ended_journals_.push_back(journals_.extract(path).mapped().journal());
+}
+
+Journals Watcher::journals() const {
+    Journals all;
+    for (const Journal& journal : ended_journals_) all.push_back(&journal);
+    for (const auto& [path, reader] : journals_) all.push_back(&reader.journal());
+    return all;
+}
 
 bool Watcher::look_at(const std::string& path, Watched& watched) {
     const Descriptor file = open_record(path);
@@ -42,13 +73,8 @@ bool Watcher::look_at(const std::string& path, Watched& watched) {
     }
     watched.pid = activity->pid;
     watched.has_worked = activity->launches > 0 || activity->allocations > 0;
-    // The lock tells of an exec, and works across PID namespaces. Some file systems have none, so a record is removed
-    // only when its pid has gone too.
-    const bool is_locked = flock(file.get(), LOCK_EX | LOCK_NB) != 0;
-    const bool has_locks = !is_locked || errno == EWOULDBLOCK;
-    const bool has_pid = watched.pid > 0 && (kill(watched.pid, 0) == 0 || errno == EPERM);
-    watched.is_running = has_locks ? is_locked : has_pid;
-    watched.is_gone = !watched.is_running && !has_pid;
+    watched.is_running = is_in_use(file, watched.pid);
+    watched.is_gone = !watched.is_running && !has_pid(watched.pid);
     return std::exchange(watched.changes, activity->changes) != activity->changes;
 }
 
@@ -57,8 +83,9 @@ bool Watcher::look() {
     output_.look(folder_->output());
     Strings gone;
     for (const auto& name : list_folder(folder_->records()).value_or(Strings{})) {
-        if (!name.starts_with(tracer::record_prefix)) continue;
         const std::string path = join_path(folder_->records(), name);
+        if (name.starts_with(tracer::journal_prefix)) look_at_journal(path);
+        if (!name.starts_with(tracer::record_prefix)) continue;
         Watched& watched = watched_[path];
         // One look later, by when its parent has noted how it ended.
         if (watched.is_gone) {
@@ -76,10 +103,13 @@ std::optional<TracedProcess> Watcher::read(const std::string& path, const Watche
     const auto record = read_start<tracer::Record>(open_record(path));
     if (!record || record->activity.magic != tracer::record_magic) return std::nullopt;
     add_totals(totals, *record);
-    TracedProcess process = read_record(*record, stacks_);
+    TracedProcess process = read_record(*record, folder_->records(), stacks_);
     process.running = watched.is_running;
     process.seconds_still = seconds_between(watched.inside_since.value_or(watched.moved), Clock::now());
     process.last_seen = wall_clock() - process.seconds_still;
+    for (const auto& [file, reader] : journals_) {
+        if (reader.journal().pid == process.pid) process.running_kernel = reader.journal().running;
+    }
     const tracer::Ending& ending = session.ending_of(process.pid);
     if (!process.running && ending.pid == process.pid) process.exit = exit_of(ending.wait_status);
     return process;

@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "facts/trace.hpp"
+#include "read/trace/journal_reader.hpp"
 #include "read/trace/output_reader.hpp"
 #include "read/trace/stacks.hpp"
 #include "read/trace/trace_folder.hpp"
@@ -22,6 +23,8 @@ public:
     [[nodiscard]] bool is_stalled(double seconds) const;
     /// Whether any process that still runs has begun a call since that time of the wall clock.
     [[nodiscard]] bool has_moved_since(double time) const;
+    /// As of the latest look.
+    [[nodiscard]] Journals journals() const;
     /// Fills in the processes and totals. `trace.exit`, if it has one, is that of `first_pid`.
     void read_into(Trace& trace, int first_pid);
 
@@ -41,11 +44,14 @@ private:
     std::optional<TracedProcess> read(const std::string& path, const Watched& watched, tracer::Session& session,
                                       TraceTotals& totals);
     void retire(const Strings& paths);
+    void look_at_journal(const std::string& path);
 
     const TraceFolder* folder_;
     StackReader stacks_;
     OutputReader output_;
     std::map<std::string, Watched> watched_;
+    std::map<std::string, JournalReader> journals_;
+    std::deque<Journal> ended_journals_;
     std::vector<TracedProcess> ended_;
     TraceTotals ended_totals_;
 };

@@ -13,13 +13,11 @@ struct Label {
 /// On a stream of its own, so that it waits for none of the program's work.
 template <typename Copy>
 bool copy_aside(const Driver& driver, Copy copy) {
-    int mode = api::capture_mode_relaxed;
+    const BesideCaptures beside(driver);
     Word stream = 0;
-    driver.exchange_capture_mode(&mode);
     const bool copied = driver.make_stream(&stream, api::stream_non_blocking) == cu::success &&
                         copy(stream) == cu::success && driver.wait_for_stream(stream) == cu::success;
     if (stream != 0) driver.destroy_stream(stream);
-    driver.exchange_capture_mode(&mode);
     return copied;
 }
 
@@ -60,6 +58,10 @@ void Guard::correct_range(Invocation& call) {
 
 void Guard::export_memory(Invocation& call) {
     auto block = blocks_.find(call.arguments[1]);
+    if (process_->fences != nullptr && process_->fences->find(call.arguments[1])) {
+        if (!call.run()) std::atomic_ref(process_->record->fence.refused_exports)++;
+        return;
+    }
     Arguments arguments = call.arguments;
     if (block) arguments[1] = block->base();
     if (!call.run(arguments) || !block || block->is_exported) return;
@@ -86,11 +88,7 @@ void Guard::import_memory(Invocation& call) {
     if (!copy_aside(call.driver, read) || label.magic != Label{}.magic) return;
     call.output() = base + front_padding;
     std::atomic_ref(process_->record->padded_imports)++;
-    blocks_.add({.start = call.output(),
-                 .bytes = label.bytes,
-                 .context = call.driver.current_context(),
-                 .zones = nullptr,
-                 .lifetime = {}});
+    blocks_.add({{call.output(), label.bytes}, call.driver.current_context()});
 }
 
 void Guard::close_import(Invocation& call) {

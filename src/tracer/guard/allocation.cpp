@@ -1,29 +1,10 @@
-// Padded allocations, and the pool that spares a framework without its cache the cost of real ones.
+// The driver's allocations, padded or fenced.
+#include "tracer/guard/arguments.hpp"
 #include "tracer/guard/guard.hpp"
-#include "tracer/session.hpp"
+#include "tracer/marks.hpp"
 
 namespace cuwhy::tracer {
 namespace {
-
-/// Memory can be freed from a thread that has another context, or none.
-class InContext {
-public:
-    InContext(const Driver& driver, Word context)
-        : driver_(&driver),
-          pushed_(driver.current_context() != context && driver.push_context(context) == cu::success) {}
-    InContext(const InContext&) = delete;
-    InContext& operator=(const InContext&) = delete;
-    InContext(InContext&&) = delete;
-    InContext& operator=(InContext&&) = delete;
-    ~InContext() {
-        Word context = 0;
-        if (pushed_) driver_->pop_context(&context);
-    }
-
-private:
-    const Driver* driver_;
-    bool pushed_;
-};
 
 /// A pool can lie on another GPU or in the host's memory, where our kernels may have no access.
 bool is_on_current_device(const Driver& driver, Word address) {
@@ -43,120 +24,141 @@ Arguments with_base(const Invocation& call, const Block& block) {
 
 }  // namespace
 
-bool Guard::run_making_room(Invocation& call, const Arguments& arguments) {
-    return call.run(arguments) || (call.code == cu::out_of_memory && empty_pool() && call.run(arguments));
+/// XLA refuses a buffer that is less aligned than the driver's own.
+Word Guard::fence_alignment() const {
+    constexpr Word drivers = 256;
+    return (std::atomic_ref(process_->record->frameworks_loaded) & ~pytorch_bit) != 0 ? drivers : least_alignment;
 }
 
-bool Guard::allocate_padded(Invocation& call) {
-    constexpr std::uint64_t largest = std::uint64_t{1} << 60U;
-    if (call.arguments[0] == 0 || call.bytes == 0 || call.bytes > largest) return false;
+bool Guard::allocate_padded(Invocation& call, Block& block) {
     Arguments padded = call.arguments;
-    if (call.call.effect == Effect::allocate_pitched) {
+    const bool is_pitched = call.call.effect == Effect::allocate_pitched;
+    if (is_pitched) {
         padded[3] += (padding + padded[2] - 1) / padded[2];
     } else {
         padded[1] += padding;
     }
-    return run_making_room(call, padded);
+    if (!call.run(padded)) return false;
+    block.start = call.output() + front_padding;
+    if (is_pitched) block.bytes = call.output(1) * call.arguments[3];
+    const bool in_stream = block.stream != 0;
+    const auto slot =
+        !in_stream || is_on_current_device(call.driver, block.start)
+            ? block.zones->arm({block.start, block.start + block.bytes, block.serial, zone_bytes, zone_bytes},
+                               in_stream ? call.stream : block.zones->own_stream())
+            : std::nullopt;
+    block.slot = slot.value_or(0);
+    if (!slot) block.zones = nullptr;
+    return true;
 }
 
-/// Damaged zones would show no further overrun.
-bool Guard::may_reuse(const Block& block) {
-    const std::lock_guard lock(mutex_);
-    return !reported_serials_.contains(block.lifetime.serial) && block.zones->claim_after(block.users);
+bool Guard::allocate_fenced(Invocation& call, Block& block) {
+    // The widest that cuMemAllocPitch has been seen to give, and so as good for any use.
+    constexpr Word pitch_alignment = 512;
+    const bool is_pitched = call.call.effect == Effect::allocate_pitched;
+    const Word pitch = round_up(call.arguments[2], pitch_alignment);
+    Allocation wanted = block;
+    if (is_pitched) wanted.bytes = pitch * call.arguments[3];
+    auto zones = process_->fences->lend(call.driver, wanted, {fence_alignment()});
+    if (!zones) return false;
+    zones->serial = block.serial;
+    block.start = zones->start;
+    block.bytes = wanted.bytes;
+    block.is_fenced = true;
+    // One that is ordered in a stream changes hands as a tensor does, and has no slot.
+    const auto slot = block.stream == 0 ? block.zones->arm(*zones, block.zones->own_stream()) : std::nullopt;
+    block.slot = slot.value_or(0);
+    if (!slot) block.zones = nullptr;
+    if (is_pitched) call.output(1) = pitch;
+    return call.finish(cu::success);
 }
 
 void Guard::allocate(Invocation& call) {
+    constexpr std::uint64_t largest = std::uint64_t{1} << 60U;
+    // A framework's segment is padded only for the sake of its first tensor's front zone, and that can cost 2 MiB.
+    constexpr unsigned most_padded_segments = 64;
     const Word context = call.driver.current_context();
     const bool in_stream = call.call.effect == Effect::allocate_in_stream;
+    const Origin origin = origin_of_call();
+    const bool is_segment = this_thread.wants_no_fence ||
+                            (origin == Origin::framework && std::atomic_ref(process_->record->guards_tensors) != 0);
     const auto leave_unguarded = [&](Unguarded reason) {
-        if (run_making_room(call, call.arguments) && call.bytes != 0) count(reason);
+        if (call.run() && call.bytes != 0 && !is_segment) count(reason);
+        if (process_->fences != nullptr && !in_stream) process_->fences->measure(call.driver);
     };
     if (in_stream ? call.is_captured() : process_->captures != 0) return leave_unguarded(Unguarded::in_capture);
     if (in_stream && has_shareable_pool_) return leave_unguarded(Unguarded::shared);
+    if (!in_stream) release_deferred();
 
-    Lifetime lifetime{.made_by = call.hook.call, .made = call.place};
-    {
-        const std::lock_guard lock(process_->mutex);
-        lifetime.after_work = process_->work.latest();
-    }
-    const bool is_plain = call.call.effect == Effect::allocate && call.arguments[0] != 0;
-    if (const Word start = is_plain ? blocks_.reuse(context, call.bytes, lifetime,
-                                                    [&](const Block& block) { return may_reuse(block); })
-                                    : 0;
-        start != 0) {
-        call.output() = start;
-        call.finish(cu::success);
-        std::atomic_ref(process_->record->guarded)++;
-        return;
-    }
-    const auto zones = zones_of(call.driver, context);
-    if (!zones || !allocate_padded(call)) return leave_unguarded(Unguarded::no_room);
-
-    const Word start = call.output() + front_padding;
-    const auto bytes = call.call.effect == Effect::allocate_pitched ? call.output(1) * call.arguments[3] : call.bytes;
-    lifetime.serial = ++serials_;
-    const bool is_reachable = !in_stream || is_on_current_device(call.driver, start);
-    const auto slot = is_reachable
-                          ? zones->arm(start, bytes, lifetime.serial, in_stream ? call.stream : zones->own_stream())
-                          : std::nullopt;
+    Block block{describe(call.bytes, in_stream ? call.stream : 0, call.hook.call, call.place), context,
+                zones_of(call.driver, context)};
+    block.serial = ++serials_;
+    if (!block.zones || call.arguments[0] == 0 || call.bytes == 0 || call.bytes > largest ||
+        (is_segment && segments_++ >= most_padded_segments))
+        return leave_unguarded(Unguarded::no_room);
+    const Word own_stream = block.zones->own_stream();
+    // A vendor's library may read past its own memory, or hand it to another process.
+    const bool wants_fence = process_->fences != nullptr && !is_segment && origin != Origin::vendor &&
+                             (!in_stream || (!has_remote_pool_ && is_in_context(call, context)));
+    if (!(wants_fence && allocate_fenced(call, block)) && !allocate_padded(call, block))
+        return leave_unguarded(Unguarded::no_room);
+    if (process_->fences != nullptr && !in_stream && !block.is_fenced) process_->fences->measure(call.driver);
     // The program may use it next on any stream.
-    if (!in_stream) call.driver.wait_for_stream(zones->own_stream());
-    if (!slot) return count(Unguarded::no_room);
-    blocks_.add({start, bytes, context, zones, *slot, std::move(lifetime)});
-    call.output() = start;
-    std::atomic_ref(process_->record->guarded)++;
+    if (!in_stream) call.driver.wait_for_stream(own_stream);
+    if (!block.zones && !block.is_fenced) return count(Unguarded::no_room);
+    call.output() = block.start;
+    if (!is_segment) std::atomic_ref(process_->record->guarded)++;
+    blocks_.add(std::move(block));
 }
 
-/// A framework that is used to its cache does not count on cuMemFree to wait for the GPU. Other programs may.
-bool Guard::keeps_freed_blocks() const {
-    return (std::atomic_ref(process_->record->frameworks_loaded) & std::atomic_ref(process_->record->caches_off) &
-            session()->caches_off) != 0;
+void Guard::stop_scanning(const Block& block) {
+    if (!block.zones) return;
+    const Driver& driver = block.zones->driver();
+    const InContext in_context(driver, block.context);
+    // The scans that are queued must still see the zones, and those that start meanwhile must end before they go.
+    driver.wait_for_context();
+    block.zones->disarm(block.slot, block.zones->own_stream());
+    driver.wait_for_stream(block.zones->own_stream());
+    driver.wait_for_context();
+    block.zones->release(block.slot);
 }
 
-void Guard::stop_scanning(const std::vector<Block>& blocks) {
-    for (const auto& zones : all_zones()) {
-        const auto first = std::ranges::find(blocks, zones, &Block::zones);
-        if (first == blocks.end()) continue;
-        const Driver& driver = zones->driver();
-        const InContext in_context(driver, first->context);
-        // The scans that are queued must still see the zones, and those that start meanwhile must end before they go.
-        driver.wait_for_context();
-        for (const Block& block : blocks) {
-            if (block.zones == zones) zones->disarm(block.slot, zones->own_stream());
-        }
-        driver.wait_for_stream(zones->own_stream());
-        driver.wait_for_context();
-        for (const Block& block : blocks) {
-            if (block.zones == zones) zones->release(block.slot);
-        }
-    }
+void Guard::release(const Block& block) {
+    stop_scanning(block);
+    if (block.is_fenced) return process_->fences->release(block.start, block.freed_by, block.freed);
+    const InContext in_context(block.zones->driver(), block.context);
+    block.zones->driver().free(block.base());
 }
 
-bool Guard::empty_pool() {
-    if (process_->captures != 0) return false;
-    const std::vector<Block> blocks = blocks_.empty_pool();
-    stop_scanning(blocks);
-    for (const Block& block : blocks) {
-        const InContext in_context(block.zones->driver(), block.context);
-        block.zones->driver().free(block.base());
-    }
+bool Guard::release_deferred() {
+    std::unique_lock lock(mutex_);
+    const std::vector<Block> blocks = std::exchange(freed_in_capture_, {});
+    lock.unlock();
+    for (const Block& block : blocks) release(block);
     return !blocks.empty();
 }
 
 void Guard::free(Invocation& call) {
-    const auto block = blocks_.find(call.arguments[0]);
+    auto block = blocks_.find(call.arguments[0]);
     if (!block || block->start != call.arguments[0]) return void(call.run());
-    const bool is_capturing = process_->captures != 0;
-    if (block->zones && (is_capturing || keeps_freed_blocks())) {
-        if (!is_capturing && block->zones->has_unscanned_work.exchange(false)) {
-            const InContext in_context(call.driver, block->context);
-            call.driver.wait_for_context();
-        }
-        if (blocks_.pool(block->start, block->zones->submitted())) empty_pool();
+    blocks_.remove(block->start);
+    block->freed_by = call.hook.call;
+    block->freed = call.place;
+    // To stop scanning it we must wait for the GPU, which a graph capture forbids.
+    if (process_->captures != 0 && (block->zones || block->is_fenced)) {
+        const std::lock_guard lock(mutex_);
+        freed_in_capture_.push_back(*block);
         return void(call.finish(cu::success));
     }
-    blocks_.remove(block->start);
-    stop_scanning({*block});
+    if (block->is_fenced) {
+        const InContext in_context(call.driver, block->context);
+        call.finish(call.driver.wait_for_context());
+        surface_fault(call);
+        // After a fault it must stay as the kernel found it, for the report.
+        if (call.code == cu::success) release(*block);
+        return;
+    }
+    stop_scanning(*block);
     if (block->is_exported) {
         const InContext in_context(call.driver, block->context);
         erase_label(call.driver, *block);
@@ -164,19 +166,33 @@ void Guard::free(Invocation& call) {
     call.run(with_base(call, *block));
 }
 
-bool Guard::free_in_stream(Invocation& call, StreamLock& stream_lock) {
+void Guard::free_in_stream(Invocation& call, Work work) {
     const auto block = blocks_.find(call.arguments[0]);
-    if (!block || block->start != call.arguments[0]) return call.run();
+    if (!block || block->start != call.arguments[0]) return void(call.run());
     // A graph can free only what a graph allocated, so the driver will refuse, and the block stays.
-    if (call.is_captured()) return call.run(with_base(call, *block));
+    if (work.is_captured) return void(call.run(with_base(call, *block)));
     blocks_.remove(block->start);
-    if (stream_lock.covers(*block)) {
-        block->zones->disarm(block->slot, call.stream);
-        stream_lock.release_after_scan(block->slot);
-    } else {
-        stop_scanning({*block});
+    if (block->is_fenced) {
+        stop_scanning(*block);
+        process_->fences->take_back(block->start, call.stream_in(work.context), call.hook.call, call.place);
+        return void(call.finish(cu::success));
     }
-    return call.run(with_base(call, *block));
+    Trail& trail = trail_of(call, work.context);
+    if (!block->zones || block->context != work.context || trail.reached == nullptr ||
+        !is_in_context(call, work.context)) {
+        stop_scanning(*block);
+        return void(call.run(with_base(call, *block)));
+    }
+    const Arguments arguments = with_base(call, *block);
+    Invocation padded(call.process, call.hook, arguments);
+    const std::lock_guard lock(trail.mutex);
+    block->zones->disarm(block->slot, call.stream);
+    if (run_on_trail(padded, trail, std::move(work), true) &&
+        block->zones->scan(call.stream, trail.last_launch, trail.device_address, trail.index % bits_for_streams)) {
+        note_breadcrumb(*process_, trail);
+        block->zones->release(block->slot, {&trail, trail.last_launch});
+    }
+    call.finish(padded.code);
 }
 
 }  // namespace cuwhy::tracer

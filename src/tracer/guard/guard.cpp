@@ -1,18 +1,21 @@
 #include "tracer/guard/guard.hpp"
 
-#include <cstdlib>
 #include <thread>
 
+#include "base/clock.hpp"
+#include "tracer/marks.hpp"
+
 namespace cuwhy::tracer {
+namespace {
 
-StreamLock::StreamLock(std::shared_ptr<Zones> zones, Timeline* timeline, Word stream)
-    : zones_(std::move(zones)), timeline_(timeline), held_(timeline->mutex, std::adopt_lock), stream_(stream) {}
-
-void StreamLock::scan(std::uint64_t work) {
-    if (timeline_ == nullptr) return;
-    if (!zones_->scan(*timeline_, stream_, work)) zones_->has_unscanned_work = true;
-    if (slot_to_release_) zones_->release(*slot_to_release_, {timeline_, work});
+bool is_alive(const Invocation& call) {
+    const Word context = call.driver.current_context();
+    const std::lock_guard lock(call.process.mutex);
+    const Object* stream = call.process.objects.find(ObjectKind::stream, call.stream);
+    return stream != nullptr && stream->alive && stream->context == context;
 }
+
+}  // namespace
 
 void Guard::count(Unguarded reason) {
     std::atomic_ref(process_->record->unguarded[static_cast<std::size_t>(reason)])++;
@@ -35,14 +38,6 @@ std::shared_ptr<Zones> Guard::zones_of(const Driver& driver, Word context) {
     std::uint64_t bytes = 0;
     if (!zones && (driver.get_device(&device) != cu::success || driver.get_memory_left(&bytes, &bytes) != cu::success))
         return nullptr;
-
-    // Registered after the driver's own clean-up, so that it runs before it. A forked child inherits it.
-    static Guard* at_exit = nullptr;
-    if (std::exchange(at_exit, this) == nullptr) {
-        std::atexit([] {
-            if (!forked_after_start() && !this_thread.in_driver) at_exit->await_last_scans();
-        });
-    }
     const std::lock_guard lock(mutex_);
     return zones_[context] = zones;
 }
@@ -56,54 +51,88 @@ std::vector<std::shared_ptr<Zones>> Guard::all_zones() {
     return all;
 }
 
-/// For a program that ends without waiting for its kernels. They may never finish, so the wait is short.
 void Guard::await_last_scans() {
-    const bool was_in_driver = std::exchange(this_thread.in_driver, true);
-    for (const auto& zones : all_zones()) {
-        auto marks = zones->unfinished();
-        for (auto& mark : marks) mark.finished = mark.timeline->submitted - 1;
-        zones->await(marks, 1);
-    }
+    end_all_series();
+    std::vector<const Trail*> trails;
+    process_->breadcrumbs.each([&](const Trail& trail) { trails.push_back(&trail); });
+    const Deadline deadline = after_seconds(1);
+    for (const Trail* trail : trails)
+        trail->await(*process_->driver, trail->last_marked, seconds_between(Clock::now(), deadline));
     std::this_thread::sleep_for(std::chrono::milliseconds(1));  // the last scan has only begun
     collect_overruns();
-    this_thread.in_driver = was_in_driver;
 }
 
 void Guard::forget(Word context) {
     collect_overruns();
     blocks_.forget(context);
+    if (process_->fences != nullptr) process_->fences->forget(context);
     const std::lock_guard lock(mutex_);
+    std::erase_if(freed_in_capture_, [&](const Block& block) { return block.context == context; });
     zones_.erase(context);
 }
 
-std::vector<Fence> Guard::unfinished(Word context) {
+Allocation Guard::describe(std::uint64_t bytes, Word stream, CallIndex made_by, Place made) const {
+    const std::lock_guard lock(process_->mutex);
+    return {0, bytes, stream, made_by, std::move(made), process_->work.latest()};
+}
+
+bool Guard::is_in_context(const Invocation& call, Word context) const {
+    if (call.stream <= Invocation::thread_stream) return true;
+    const std::lock_guard lock(process_->mutex);
+    const Object* stream = process_->objects.find(ObjectKind::stream, call.stream);
+    return stream == nullptr || stream->context == 0 || stream->context == context;
+}
+
+/// An empty capture only serves to make a memory pool, whose tensors its owner then tracks by their addresses. The CUDA
+/// graphs of torch.compile work so.
+void Guard::note_capture(const Invocation& call) {
+    if (call.call.effect == Effect::begin_capture) has_captured_nothing_ = true;
+    if (call.call.effect != Effect::end_capture || !has_captured_nothing_) return;
     const std::lock_guard lock(mutex_);
-    const auto found = zones_.find(context);
-    const bool is_complete = found != zones_.end() && found->second && !found->second->has_unscanned_work;
-    return is_complete ? found->second->unfinished() : std::vector<Fence>{};
+    streams_of_own_pools_.insert(call.stream);
 }
 
-StreamLock Guard::lock_stream(const Invocation& call, Word context) {
-    // Our kernels run only on streams of the context that they were loaded in.
-    Word streams_context = context;
-    if (call.stream > Invocation::thread_stream) {
-        const std::lock_guard lock(process_->mutex);
-        const Object* stream = process_->objects.find(ObjectKind::stream, call.stream);
-        if (stream != nullptr && stream->context != 0) streams_context = stream->context;
+Word Guard::fence_tensor(std::uint64_t bytes, Word stream, Shadow shadow) {
+    const Driver* driver = process_->driver;
+    if (process_->fences == nullptr || driver == nullptr || this_thread.wants_no_fence) return 0;
+    if (const std::lock_guard lock(mutex_); streams_of_own_pools_.contains(stream)) return 0;
+    int capture = 0;
+    if (process_->captures != 0 && stream != Invocation::legacy_stream) driver->get_capture_status(stream, &capture);
+    const auto fenced = process_->fences->lend(*driver, describe(bytes, stream, 0, process_->places.in_python()),
+                                               {least_alignment, capture != 0, shadow});
+    if (!fenced) return 0;
+    tensors_.note_use();
+    std::atomic_ref(process_->record->guarded)++;
+    return fenced->start;
+}
+
+void Guard::guard_tensor(Word start, std::uint64_t bytes, Word stream, bool has_padded_neighbours) {
+    Allocation tensor = describe(bytes, stream, 0, process_->places.in_python());
+    tensor.start = start;
+    tensors_.add_padded(std::move(tensor), has_padded_neighbours);
+    std::atomic_ref(process_->record->guarded)++;
+}
+
+void Guard::surface_fault(Invocation& call) {
+    constexpr double patience_seconds = 10;
+    if (!core_dump_.has_begun() || is_sticky(call.code)) return;
+    const auto zones = zones_of(call.driver, call.driver.current_context());
+    if (!zones) return;
+    core_dump_.await();
+    const BesideCaptures beside(call.driver);
+    // The driver gives the error once the dump is written and the context has been given more work.
+    for (const Deadline deadline = after_seconds(patience_seconds); Clock::now() < deadline;) {
+        zones->scan(zones->own_stream(), 0, 0, 0);
+        if (const int code = call.driver.wait_for_stream(zones->own_stream()); is_sticky(code))
+            return void(call.finish(code));
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
-    auto zones = streams_context == context ? zones_of(call.driver, context) : nullptr;
-    Timeline* timeline = zones ? zones->enter(call.stream_in(context)) : nullptr;
-    if (timeline != nullptr) return {std::move(zones), timeline, call.stream};
-    if (context != 0) count(Unguarded::unscanned_work);
-    for (const auto& any : all_zones()) any->has_unscanned_work = true;
-    return {};
+    call.finish(cu::launch_failed);
 }
 
-bool Guard::submit(Invocation& call, StreamLock& stream_lock) {
-    if (call.call.effect == Effect::free_in_stream) return free_in_stream(call, stream_lock);
-    // The driver refuses such a copy, but with the padding it would see no reason to.
-    if (leaves_its_block(call)) return call.finish(cu::invalid_value);
-    return run_making_room(call, call.arguments);
+bool Guard::make_room(const Invocation& call) {
+    if (process_->captures != 0) return false;
+    return release_deferred() || (process_->fences != nullptr && process_->fences->make_room(call.driver, call.bytes));
 }
 
 void Guard::carry_out(Invocation& call) {
@@ -113,7 +142,8 @@ void Guard::carry_out(Invocation& call) {
         case Effect::allocate_in_stream:
             return allocate(call);
         case Effect::free:
-            return free(call);
+            free(call);
+            return process_->fences != nullptr ? process_->fences->measure(call.driver) : void();
         case Effect::address_range:
         case Effect::pointer_attribute:
         case Effect::pointer_attributes:
@@ -130,20 +160,30 @@ void Guard::carry_out(Invocation& call) {
             await_last_scans();
             break;
         case Effect::destroy:
-            if (call.role('S') == 0) break;
-            for (const auto& zones : all_zones()) zones->retire(call.stream);
+            // Freed memory is used again only once each stream is known to be done with it.
+            if (call.role('S') != 0 && process_->fences != nullptr && is_alive(call) && !call.is_captured())
+                mark_stream(call, call.driver.current_context());
             break;
         default:
             break;
     }
-    if (!run_making_room(call, call.arguments)) return;
+    if (!call.run()) return;
     const Effect effect = call.call.effect;
     if (effect == Effect::allocate_managed) count(Unguarded::managed);
     if (effect == Effect::allocate_physical) count(Unguarded::mapped);
-    if (effect == Effect::make_pool && call.output<api::PoolProperties>(1).shareable_handle_types != 0)
-        has_shareable_pool_ = true;
+    if (effect == Effect::make_pool) note_pool(call);
+    if (process_->fences == nullptr) return;
+    if (call.call.allocates()) process_->fences->measure(call.driver);
     if (effect == Effect::memory_left && call.arguments[0] != 0)
-        call.output() += blocks_.pooled_bytes(call.driver.current_context());
+        call.output() += process_->fences->extra_bytes(call.driver.current_context());
+}
+
+void Guard::note_pool(const Invocation& call) {
+    const auto& properties = call.output<api::PoolProperties>(1);
+    int device = -1;
+    call.driver.get_device(&device);
+    if (properties.shareable_handle_types != 0) has_shareable_pool_ = true;
+    if (properties.location.type != api::location_device || properties.location.id != device) has_remote_pool_ = true;
 }
 
 }  // namespace cuwhy::tracer

@@ -3,17 +3,10 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <limits>
-#include <span>
-#include <thread>
 #include <utility>
-
-#include "base/clock.hpp"
 
 namespace cuwhy::tracer {
 namespace {
-
-constinit thread_local Timeline* latest_timeline __attribute__((tls_model("initial-exec"))) = nullptr;
 
 template <typename... Values>
 bool launch(const Driver& driver, Word kernel, unsigned blocks, Word stream, Values... values) {
@@ -22,8 +15,18 @@ bool launch(const Driver& driver, Word kernel, unsigned blocks, Word stream, Val
            cu::success;
 }
 
-std::uint64_t read_live(std::uint64_t& written_by_gpu) {
-    return std::atomic_ref(written_by_gpu).load(std::memory_order_acquire);
+/// Calls `visit(spans, count)` for each kernel's worth. A span's serial is its position among the given.
+template <typename Visit>
+void each_batch(const Givens& given, Visit visit) {
+    Spans spans;
+    unsigned count = 0;
+    for (std::uint32_t at = 0; at < given.size(); ++at) {
+        if (given[at].zones.start == 0) continue;
+        spans[count] = given[at].zones;
+        spans[count].serial = at;
+        if (++count == spans.size()) visit(spans, std::exchange(count, 0));
+    }
+    if (count > 0) visit(spans, count);
 }
 
 }  // namespace
@@ -51,160 +54,80 @@ bool Zones::set_up() {
         driver.load_module(&module, guard_ptx) == cu::success &&
         driver.get_function(&arm_kernel_, module, "cuwhy_arm") == cu::success &&
         driver.get_function(&scan_kernel_, module, "cuwhy_scan") == cu::success &&
+        driver.get_function(&fill_kernel_, module, "cuwhy_fill") == cu::success &&
+        driver.get_function(&check_kernel_, module, "cuwhy_check") == cu::success &&
         driver.make_stream(&own_stream_, api::stream_non_blocking) == cu::success &&
         driver.allocate(&table_, sizeof(Table)) == cu::success &&
         driver.fill(table_, 0U, sizeof(Table), own_stream_) == cu::success &&
         driver.register_host_memory(results_.get(), sizeof(ScanResults), api::host_memory_mapped) == cu::success &&
         driver.get_device_address(&results_device_address_, results_.get(), 0U) == cu::success;
     // A kernel's first launch can wait for the whole GPU, which is safest now.
-    return is_ready && launch_arm(0, 0, 0, 0, own_stream_) && scan(timelines_[0], own_stream_, 0) &&
+    return is_ready && launch_arm(0, {}, own_stream_) && scan(own_stream_, 0, 0, 0) &&
+           launch(driver, fill_kernel_, 1, own_stream_, Spans{}) &&
+           launch(driver, check_kernel_, 1, own_stream_, Spans{}, table_, results_device_address_, Word{}) &&
            driver.wait_for_stream(own_stream_) == cu::success;
 }
 
-bool Zones::launch_arm(std::uint32_t slot, Word start, Word end, std::uint64_t serial, Word stream) {
-    const Word address = table_ + offsetof(Table, slots) + (slot * sizeof(Slot));
-    return launch(*driver_, arm_kernel_, 1, stream, address, start, end, serial);
+bool Zones::launch_arm(std::uint32_t slot, const Span& span, Word stream) {
+    return launch(*driver_, arm_kernel_, 1, stream, table_ + offsetof(Table, slots) + (slot * sizeof(Slot)), span);
 }
 
-std::optional<std::uint32_t> Zones::arm(Word start, std::uint64_t bytes, std::uint64_t serial, Word stream) {
+std::optional<std::uint32_t> Zones::arm(const Span& span, Word stream) {
     std::unique_lock lock(mutex_);
     std::erase_if(deferred_slots_, [&](const auto& deferred) {
-        return finished(*deferred.second.timeline) >= deferred.second.finished &&
-               free_slots_.insert(deferred.first).second;
+        return deferred.second.trail->has_passed(deferred.second.work) && free_slots_.insert(deferred.first).second;
     });
     if (free_slots_.empty() && slots_used_ == std::tuple_size_v<decltype(Table::slots)>) return std::nullopt;
     const std::uint32_t slot = free_slots_.empty() ? slots_used_++ : free_slots_.extract(free_slots_.begin()).value();
     lock.unlock();
-    if (launch_arm(slot, start, start + bytes, serial, stream)) return slot;
+    if (launch_arm(slot, span, stream)) return slot;
     release(slot);
     return std::nullopt;
 }
 
 void Zones::disarm(std::uint32_t slot, Word stream) {
-    launch_arm(slot, 0, 0, 0, stream);
+    launch_arm(slot, {}, stream);
 }
 
-void Zones::release(std::uint32_t slot, Fence after) {
+void Zones::release(std::uint32_t slot, Milestone after) {
     const std::lock_guard lock(mutex_);
-    if (after.timeline != nullptr) return void(deferred_slots_.emplace_back(slot, after));
+    if (after.trail != nullptr) return void(deferred_slots_.emplace_back(slot, after));
     free_slots_.insert(slot);
     // Scans cover the slots up to the last one in use.
     while (slots_used_ > 0 && free_slots_.erase(slots_used_ - 1) != 0) --slots_used_;
 }
 
-std::uint64_t Zones::finished(const Timeline& timeline) const {
-    return read_live(results_->finished[static_cast<std::size_t>(&timeline - timelines_.data())]);
-}
-
-Timeline* Zones::choose_timeline(Word stream) {
-    const std::lock_guard lock(mutex_);
-    for (Timeline& timeline : std::span(timelines_).first(timelines_used_)) {
-        if (timeline.stream == stream) return &timeline;
-    }
-    for (Timeline& timeline : timelines_) {
-        const bool is_fresh = &timeline == timelines_.data() + timelines_used_;
-        const bool is_spare = timeline.stream == 0 || timelines_used_ == timelines_.size();
-        const std::unique_lock held(timeline.mutex, std::try_to_lock);
-        const bool is_idle = held && finished(timeline) >= timeline.submitted;
-        if (!is_fresh && (!is_spare || !is_idle)) continue;
-        timeline.stream = stream;
-        timelines_used_ += is_fresh ? 1 : 0;
-        return &timeline;
-    }
-    return nullptr;
-}
-
-Timeline* Zones::enter(Word stream) {
-    Timeline* own = nullptr;
-    while (own == nullptr) {
-        own = choose_timeline(stream);
-        if (own == nullptr) break;
-        own->mutex.lock();
-        if (own->stream != stream) std::exchange(own, nullptr)->mutex.unlock();
-    }
-    for (const Timeline& other : std::span(timelines_).first(timelines_used_)) {
-        if (&other != own && finished(other) < other.before_a_free)
-            await({{&other, other.before_a_free - 1}}, std::numeric_limits<int>::max());
-    }
-    latest_timeline = own;
-    return own;
-}
-
-void Zones::retire(Word stream) {
-    const std::lock_guard lock(mutex_);
-    for (Timeline& timeline : timelines_) {
-        if (timeline.stream == stream) timeline.stream = 0;
-    }
-}
-
-bool Zones::scan(Timeline& timeline, Word stream, std::uint64_t work) {
-    constexpr std::uint64_t long_pause = 256;
+bool Zones::scan(Word stream, std::uint64_t work, Word breadcrumb, std::uint32_t bit, unsigned least_blocks) {
     const std::uint32_t count = slots_used_;
-    const auto index = static_cast<std::uint32_t>(&timeline - timelines_.data());
-    const unsigned blocks = std::max(1U, ((count * threads_per_slot) + threads_per_block - 1) / threads_per_block);
-    if (work - timeline.submitted > long_pause && finished(timeline) >= timeline.submitted)
-        timeline.idle_until = work - 1;
-    if (!launch(*driver_, scan_kernel_, blocks, stream, table_, results_device_address_, work, count, index))
-        return false;
-    timeline.submitted.store(work, std::memory_order_release);
-    return true;
+    const unsigned blocks =
+        std::max(least_blocks, ((count * threads_per_slot) + threads_per_block - 1) / threads_per_block);
+    return launch(*driver_, scan_kernel_, blocks, stream, table_, results_device_address_, work, breadcrumb, count,
+                  bit);
 }
 
-std::vector<Fence> Zones::submitted() const {
-    std::vector<Fence> marks;
-    for (const Timeline& timeline : std::span(timelines_).first(timelines_used_))
-        marks.push_back({&timeline, timeline.submitted});
-    return marks;
+void Zones::fill(const Givens& given, Word stream) {
+    each_batch(given,
+               [&](const Spans& spans, unsigned count) { launch(*driver_, fill_kernel_, count, stream, spans); });
 }
 
-bool Zones::claim_after(const std::vector<Fence>& users) {
-    const auto is_in_the_way = [&](const Fence& user) {
-        return user.timeline != latest_timeline && finished(*user.timeline) < user.finished;
-    };
-    if (std::ranges::any_of(users, is_in_the_way)) return false;
-    for (const Fence& user : users) {
-        if (user.timeline != latest_timeline) continue;
-        auto& mark = latest_timeline->before_a_free;
-        for (std::uint64_t seen = mark; seen < user.finished && !mark.compare_exchange_weak(seen, user.finished);) {
-        }
-    }
-    return true;
-}
-
-std::vector<Fence> Zones::unfinished() const {
-    std::vector<Fence> marks;
-    for (const Timeline& timeline : timelines_) {
-        const std::uint64_t done = finished(timeline);
-        if (done < timeline.submitted) marks.push_back({&timeline, std::max(done, timeline.idle_until.load())});
-    }
-    return marks;
-}
-
-void Zones::await(const std::vector<Fence>& marks, double seconds) const {
-    constexpr unsigned spins_between_checks = 1000;
-    const Deadline deadline = after_seconds(seconds);
-    const auto is_behind = [&](const Fence& mark) { return finished(*mark.timeline) <= mark.finished; };
-    for (unsigned spin = 1; std::ranges::any_of(marks, is_behind); ++spin) {
-        std::this_thread::yield();
-        if (spin % spins_between_checks != 0) continue;
-        // A query would spoil another thread's graph capture, unless this thread is exempt.
-        int mode = api::capture_mode_relaxed;
-        driver_->exchange_capture_mode(&mode);
-        const int state = driver_->poll_stream(own_stream_);
-        driver_->exchange_capture_mode(&mode);
-        if ((state != cu::success && state != cu::not_ready) || Clock::now() > deadline) return;
-    }
+void Zones::check(const Givens& given, Word stream, std::uint64_t work) {
+    each_batch(given, [&](const Spans& spans, unsigned count) {
+        launch(*driver_, check_kernel_, count, stream, spans, table_, results_device_address_, work);
+    });
 }
 
 bool Zones::has_new_hits() const {
-    const std::size_t next = hits_taken_;
-    return next < results_->hits.size() && read_live(results_->hits[next].work) != 0;
+    return std::atomic_ref(results_->has_hits).load(std::memory_order_relaxed) != 0;
 }
 
 std::vector<Hit> Zones::take_hits() {
-    const std::lock_guard lock(mutex_);
+    std::atomic_ref(results_->has_hits) = 0;
     std::vector<Hit> hits;
-    while (has_new_hits()) hits.push_back(results_->hits[hits_taken_++]);
+    for (Hit& hit : results_->hits) {
+        if (std::atomic_ref(hit.work) == 0) continue;
+        hits.push_back(hit);
+        std::atomic_ref(hit.work) = 0;
+    }
     return hits;
 }
 

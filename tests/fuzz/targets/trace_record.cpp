@@ -25,7 +25,7 @@ void cuwhy::fuzz::feed(std::string_view bytes) {
     }
     StackReader stacks;
     add_totals(trace.totals, *record);
-    trace.processes.push_back(read_record(*record, stacks));
+    trace.processes.push_back(read_record(*record, "", stacks));
     trace.processes.back().exit = trace.exit;
     std::ignore = check_wanted_for(trace);
     trace.wants_peak = true;

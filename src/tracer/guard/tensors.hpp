@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "tracer/brief_lock.hpp"
+#include "tracer/guard/allocation.hpp"
+
+namespace cuwhy::tracer {
+
+/// What we add to a framework's request. The tensor keeps its address, so the framework's allocator works as before.
+/// The first half is its own back zone, and the second is the front zone of whichever tensor comes next.
+constexpr std::uint64_t tensor_padding = 2 * zone_bytes;
+
+/// The live tensors within frameworks' caches.
+class Tensors {
+public:
+    /// For each of PyTorch's blocks, padded or not. A negative size frees one.
+    void note_usage(Word address, std::int64_t bytes);
+    /// With `has_padded_neighbours`, all in its pool that is not padded goes through `note_usage`.
+    void add_padded(Allocation tensor, bool has_padded_neighbours);
+    void remove(Word start);
+    void note_use() { is_in_use_.store(true, std::memory_order_relaxed); }
+    [[nodiscard]] bool is_in_use() const { return is_in_use_.load(std::memory_order_relaxed); }
+
+    /// The padded tensor at or near this address. Its front zone is safe only if it does not begin a segment.
+    [[nodiscard]] std::optional<Given> find(Word address) const;
+    /// The addresses of the newest that were made on this stream.
+    [[nodiscard]] std::vector<Word> newest(Word stream) const;
+
+private:
+    struct Tensor : Allocation {
+        bool is_padded = false;
+        bool has_padded_neighbours = false;
+    };
+
+    mutable BriefLock mutex_;
+    std::map<Word, Tensor> tensors_;
+    std::atomic<bool> is_in_use_ = false;
+};
+
+}  // namespace cuwhy::tracer
