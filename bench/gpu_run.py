@@ -111,6 +111,7 @@ def main() -> None:
                 ["sanitizer", *reruns],
             ),
             Workload("Llama step", [*FRAMEWORKS, "time_llama"], {"traced": 1.05, "guard": 1.1, "fence": 1.15}, reruns),
+            Workload("DDP step", [*FRAMEWORKS, "time_ddp"], {"traced": 1.02}),
             Workload("a tiny PyTorch operation", [*FRAMEWORKS, "time_tiny_operations"], {"traced": 1.3}),
             Workload(
                 "100,000 tiny launches",

@@ -20,3 +20,10 @@ def allocate(request, tmp_path):
 def test_tensors_that_pile_up(allocate):
     location = allocate("piles_up").only("oom-own-process", saying="tensors that pile up")["location"]
     assert location["function"] == "piles_up"
+
+
+@pytest.mark.parametrize("mode", ["--guard", "--fence"])
+def test_each_tensor_is_guarded(allocate, mode):
+    outcome = allocate("long_copy", mode)
+    outcome.only("buffer-overrun", saying="4 bytes past the end of an allocation of 100 bytes")
+    assert outcome.report["run"].get("fence", {"fenced": 1})["fenced"] == 1

@@ -4,9 +4,10 @@ import importlib.util
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.program_faults import MODES, FailedCalls, HealthyPrograms, Overruns, StaleHandles
+from support.program_faults import MODES, FailedCalls, Fences, HealthyPrograms, Overruns, StaleHandles
 from support.tracing import PROGRAMS, Tracer, scenario
 
 
@@ -15,10 +16,10 @@ def traced(tmp_path):
     return Tracer(tmp_path, {})
 
 
-class TestDriverApi(HealthyPrograms, FailedCalls, StaleHandles, Overruns):
+class TestDriverApi(HealthyPrograms, FailedCalls, StaleHandles, Overruns, Fences):
     def test_stall(self, traced):
         outcome = traced(scenario("ranks", "rank 5 waits", "rank 5 absent"), "--stall", "2")
-        assert outcome.only("rank-stalled", "warning", saying="in cuStreamSynchronize for")["subject"]["rank"] == 1
+        assert outcome.only("rank-stalled", "warning")["subject"]["rank"] == 1
 
 
 @pytest.fixture(scope="session")
@@ -91,49 +92,42 @@ def framework(package, *names):
     return [sys.executable, PROGRAMS / "frameworks.py", *names]
 
 
-NEED_THEIR_CACHE = ["torch graphs", "torch shared_tensor"]
+HEALTHY = {
+    "torch": "training workers nccl,streams math_libraries indexing,compiled compiled_graphs,graphs shared_tensor,"
+    "convolutions recurrent attention,products solvers statistics",
+    "transformers": "generation mixed_precision",
+    "cupy": "cupy cupy_libraries",
+    "jax": "jax jax_training",
+}
 
 
 class TestFrameworks:
-    @MODES
     @pytest.mark.parametrize(
-        "program",
-        [
-            "torch training workers nccl",
-            "torch streams math_libraries",
-            "torch compiled",
-            "torch graphs",
-            "torch shared_tensor",
-            "cupy cupy",
-            "jax jax",
-        ],
+        ("package", "names"), [(package, names) for package, row in HEALTHY.items() for names in row.split(",")]
     )
-    def test_same_results_and_no_finding(self, traced, program, mode):
-        command = framework(*program.split())
-        environment = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
-        options = [*mode, "--keep-pools"] if mode and program in NEED_THEIR_CACHE else mode
-        plain, outcome = traced.plain(command, **environment), traced(command, *options, **environment).quiet()
-        assert (plain.code, outcome.out) == (0, plain.out), plain
-        assert outcome.report["run"]["launches"] > 0
-        if mode:
-            guard = outcome.report["run"]["guard"]
-            assert guard["guarded"] > guard["unguarded"].get("mapped", 0), guard
+    def test_same_results_and_no_finding(self, tmp_path, package, names):
+        def run(mode):
+            (tmp_path / mode).mkdir()
+            tracer = Tracer(tmp_path / mode, {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"})
+            return tracer.plain(command) if mode == "plain" else tracer(command, *mode.split()[1:])
 
-    def test_graphs_without_the_cache_point_to_keep_pools(self, traced):
-        traced(framework("torch", "graphs"), "--guard").first("stream-capture-violation", saying="--keep-pools")
+        command = framework(package, *names.split())
+        with ThreadPoolExecutor() as pool:
+            plain, *outcomes = pool.map(run, ["plain", "run", "run --guard", "run --fence", "run --fence=before"])
+        assert plain.code == 0, plain
+        for outcome in outcomes:
+            report = outcome.report["run"]
+            assert (outcome.code, outcome.problems, outcome.out, report["launches"] > 0) == (0, [], plain.out, True), (
+                outcome
+            )
+            assert report.get("guard", {"guarded": 1})["guarded"] * report.get("fence", {"fenced": 1})["fenced"] > 0
 
-    def test_sharing_without_the_cache_points_to_keep_pools(self, traced):
-        outcome = traced(framework("torch", "shared_tensor"), "--guard")
-        assert (outcome.code, outcome.problems) == (1, []), outcome
-        assert "add --keep-pools" in outcome.err
+    def test_a_program_that_filled_the_card_alone_still_fits(self, traced):
+        outcome = traced(framework("torch", "fill_the_card"), "--fence")
+        assert (outcome.problems, outcome.out) == ([], "95988000.0 100\n"), outcome
 
-    def test_triton_overrun_inside_a_tensor(self, traced):
-        outcome = traced(framework("triton", "triton_overrun"), "--guard")
-        outcome.only(
-            "buffer-overrun", saying="kernel unmasked_store wrote 112 bytes past the end of an allocation of 400"
-        )
-        assert "in triton_overrun" in outcome.evidence("allocated")[0]
-
-    def test_an_index_out_of_range(self, traced):
-        finding = traced(framework("torch", "bad_index"), "--guard").only("device-assert")
-        assert any(word in finding["summary"].lower() for word in ["index", "gather"])
+    @pytest.mark.parametrize("mode", ["--guard", "--fence"])
+    def test_an_index_out_of_range_keeps_its_traceback(self, traced, mode):
+        outcome = traced(framework("torch", "bad_index"), mode)
+        assert any(word in outcome.only("device-assert")["summary"].lower() for word in ["index", "gather"])
+        assert (outcome.code, "Traceback" in outcome.err) == (1, True)

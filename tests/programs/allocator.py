@@ -21,5 +21,10 @@ def piles_up():
     sys.exit(1)
 
 
+def long_copy():
+    driver = ctypes.CDLL("libcuda.so.1")
+    driver.cuMemsetD8_v2(c_void_p(glue.make_tensor(100)), 0, ctypes.c_size_t(104))
+
+
 glue.start(ctypes.c_double(0.01))
 globals()[sys.argv[2]]()

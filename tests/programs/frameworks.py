@@ -1,5 +1,7 @@
 """Real frameworks for `cuwhy run` on a GPU: `frameworks.py NAME...`. Each prints its result."""
 
+import functools
+import itertools
 import os
 import sys
 import tempfile
@@ -7,12 +9,12 @@ import time
 from pathlib import Path
 
 
-def make_step(width=512, layers=6, batch=32):
+def make_step(width=512, layers=6, batch=32, wrap=lambda model: model):
     import torch
 
     torch.manual_seed(0)
     layer = torch.nn.TransformerEncoderLayer(width, 8, 4 * width, batch_first=True)
-    model = torch.nn.TransformerEncoder(layer, layers).cuda()
+    model = wrap(torch.nn.TransformerEncoder(layer, layers).cuda())
     optimiser = torch.optim.AdamW(model.parameters())
     tokens = torch.randn(batch, 256, width, device="cuda")
 
@@ -46,6 +48,16 @@ def time_steps(step, count):
 
 def time_training():
     time_steps(make_step(), int(os.environ.get("STEPS", "10")))
+
+
+def time_ddp():
+    """One rank: several on one GPU would only time their waits for each other. NCCL is called all the same."""
+    import torch
+
+    with tempfile.TemporaryDirectory() as folder:
+        torch.distributed.init_process_group("nccl", f"file://{folder}/store", rank=0, world_size=1)
+        time_steps(make_step(wrap=lambda model: torch.nn.parallel.DistributedDataParallel(model, bucket_cap_mb=2)), 10)
+        torch.distributed.destroy_process_group()
 
 
 def time_llama():
@@ -185,20 +197,151 @@ def jax():
     print(jax.default_backend(), jax.jit(jax.grad(lambda matrix: (matrix @ matrix).sum()))(values).sum())
 
 
-def triton_overrun():
+def seeded():
     import torch
-    import triton
-    import triton.language as tl
 
-    globals()["tl"] = tl
+    torch.manual_seed(0)
+    return torch
 
-    @triton.jit
-    def unmasked_store(to):
-        tl.store(to + tl.arange(0, 128), 1.1)
 
-    tensor = torch.zeros(100, device="cuda")
-    unmasked_store[(1,)](tensor)
-    print(round(tensor.sum().item()))
+def show(*tensors):
+    print([f"{tensor.abs().double().sum().item():.3g}" for tensor in tensors])
+
+
+def small_llama():
+    import transformers
+
+    seeded()
+    config = transformers.LlamaConfig(
+        vocab_size=1001, hidden_size=136, intermediate_size=333, num_hidden_layers=2, num_attention_heads=4
+    )
+    return transformers.LlamaForCausalLM(config).cuda()
+
+
+def generation():
+    torch = seeded()
+    print(
+        small_llama().generate(torch.randint(1001, (3, 7), device="cuda"), max_new_tokens=9, do_sample=False).tolist()
+    )
+
+
+def mixed_precision():
+    torch, model = seeded(), small_llama()
+    model.gradient_checkpointing_enable()
+    optimiser, scaler = torch.optim.AdamW(model.parameters(), fused=True), torch.amp.GradScaler()
+    for length in [5, 17, 33]:
+        tokens = torch.randint(1001, (3, length), device="cuda")
+        with torch.autocast("cuda"):
+            loss = model(tokens, labels=tokens).loss
+        scaler.scale(loss).backward()
+        scaler.step(optimiser)
+        scaler.update()
+    show(loss)
+
+
+def convolutions():
+    torch = seeded()
+    for dtype, dimensions, groups in itertools.product([torch.float32, torch.float16], [1, 2, 3], [1, 3]):
+        layers = [getattr(torch.nn, f"{name}{dimensions}d") for name in ["Conv", "BatchNorm", "ConvTranspose"]]
+        model = torch.nn.Sequential(layers[0](3, 9, 3, groups=groups), layers[1](9), layers[2](9, 5, 2, stride=2))
+        values = torch.randn(3, 3, *[13] * dimensions, device="cuda", dtype=dtype, requires_grad=True)
+        result = model.to("cuda", dtype)(values)
+        result.square().sum().backward()
+        show(result)
+
+
+def recurrent():
+    torch = seeded()
+    for layer in [torch.nn.LSTM, torch.nn.GRU]:
+        result = layer(7, 13, 2, bidirectional=True).cuda()(torch.randn(11, 3, 7, device="cuda"))[0]
+        result.sum().backward()
+        show(result)
+
+
+def attention():
+    torch = seeded()
+    kinds = torch.nn.attention.SDPBackend
+    for kind in [kinds.FLASH_ATTENTION, kinds.EFFICIENT_ATTENTION, kinds.CUDNN_ATTENTION]:
+        values = torch.randn(3, 3, 77, 40, device="cuda", dtype=torch.float16, requires_grad=True)
+        with torch.nn.attention.sdpa_kernel(kind):
+            result = torch.nn.functional.scaled_dot_product_attention(values, values, values, is_causal=True)
+        result.sum().backward()
+        show(result)
+
+
+def products():
+    torch = seeded()
+    for dtype in [torch.float16, torch.bfloat16, torch.float32, torch.float64, torch.complex64]:
+        sizes = itertools.product([1, 4, 7, 130], repeat=3)
+        make = functools.partial(torch.randn, device="cuda", dtype=dtype)
+        show(sum((make(m, k) @ make(k, n) + make(3, m, k) @ make(3, k, n)).abs().sum() for m, n, k in sizes))
+
+
+def solvers():
+    torch = seeded()
+    for shape in [(5, 5), (3, 33, 33), (130, 130)]:
+        matrix, linalg = torch.randn(shape, device="cuda"), torch.linalg
+        positive = matrix @ matrix.mT + torch.eye(shape[-1], device="cuda")
+        show(linalg.qr(matrix)[1], linalg.eigvalsh(positive), linalg.cholesky(positive), linalg.solve(positive, matrix))
+        show(linalg.lu(matrix)[2], linalg.svdvals(matrix), linalg.lstsq(positive, matrix)[0])
+
+
+def indexing():
+    torch = seeded()
+    values = torch.randint(50, (1001,), device="cuda")
+    table = torch.nn.Embedding(50, 7).cuda()
+    table(values).sum().backward()
+    show(values.sort()[0], values.unique(), values.cumsum(0), values.topk(7)[0], values.nonzero(), table.weight.grad)
+
+
+def compiled_graphs():
+    torch = seeded()
+    model = torch.nn.Sequential(torch.nn.Linear(33, 65), torch.nn.GELU(), torch.nn.LayerNorm(65)).cuda()
+    fast = torch.compile(model, mode="reduce-overhead")
+    for _ in range(4):
+        model.zero_grad()
+        loss = fast(torch.randn(7, 33, device="cuda")).square().sum()
+        loss.backward()
+    show(loss, model[0].weight.grad)
+
+
+def statistics():
+    torch = seeded()
+    torch.ones(1 << 30, dtype=torch.uint8, device="cuda")
+    try:
+        torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
+    except torch.OutOfMemoryError:
+        print(torch.cuda.max_memory_allocated() >> 20, torch.cuda.memory_allocated() >> 20)
+
+
+def fill_the_card():
+    torch = seeded()
+    size = (torch.cuda.mem_get_info()[0] - (1 << 30)) // 100
+    small = [torch.full((3,), float(number), device="cuda") for number in range(8000)]
+    large = [torch.ones(size, dtype=torch.uint8, device="cuda") for _ in range(100)]
+    print(torch.stack(small).double().sum().item(), sum(tensor[-1].item() for tensor in large))
+
+
+def cupy_libraries():
+    import cupy
+    import cupyx.scipy.sparse
+
+    matrix = cupy.random.RandomState(0).rand(37, 37)
+    sparse = cupyx.scipy.sparse.csr_matrix(matrix * (matrix > 0.7))
+    results = [cupy.linalg.inv(matrix), sparse @ matrix, cupy.fft.rfft2(matrix), cupy.cumsum(matrix[matrix > 0.5])]
+    print([f"{abs(result).sum().item():.3g}" for result in results])
+
+
+def jax_training():
+    import jax
+
+    def loss(kernel, images):
+        return jax.numpy.tanh(jax.lax.conv(images, kernel, (1, 1), "SAME")).var()
+
+    kernel, images = (jax.random.normal(jax.random.key(0), shape) for shape in [(5, 3, 3, 3), (3, 3, 13, 13)])
+    for _ in range(40):
+        kernel -= jax.jit(jax.grad(loss))(kernel, images)
+    print(f"{loss(kernel, images):.2f}")
 
 
 def bad_index():
