@@ -7,6 +7,7 @@ find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/libarchive.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/libbacktrace.cmake)
+include(${PROJECT_SOURCE_DIR}/cmake/ptx.cmake)
 
 # Most code runs once, and optimising it fully would only slow the build.
 set(cold_options $<$<CONFIG:Release>:${CUWHY_COLD_FLAGS}>)
@@ -33,7 +34,8 @@ endfunction()
 
 add_subdirectory(tracer)
 
-add_layer(base WITH nvidia elf HOT base nvidia elf)
+add_layer(base WITH nvidia elf kernels HOT base nvidia elf kernels)
+embed_ptx(cuwhy_base)
 add_layer(read WITH facts USES base HOT read/log read/hang APART read/trace/tracer_image.cpp read/zip_ciphers.cpp)
 add_layer(diagnose WITH analysis causes USES read)
 add_layer(commands WITH actions report USES diagnose)

@@ -132,10 +132,15 @@ Child::Child(pid_t pid, Descriptor messages, Descriptor output, Descriptor lifel
 
 Child::~Child() {
     if (!running()) return;
-    kill(-pid_, SIGKILL);
-    kill(pid_, SIGKILL);
+    stop();
     const Deadline give_up = after_seconds(0.02);
     while (waitpid(pid_, nullptr, WNOHANG) == 0 && Clock::now() < give_up) poll(nullptr, 0, 1);
+}
+
+void Child::stop() const {
+    if (!running()) return;
+    kill(-pid_, SIGKILL);
+    kill(pid_, SIGKILL);
 }
 
 void Child::update() {

@@ -37,6 +37,9 @@ public:
     /// Reads from all of `children` until `done` holds, all have ended or the deadline passes.
     static void wait(std::span<Child* const> children, Deadline deadline, const std::function<bool()>& done);
 
+    /// Sends SIGKILL to its group, and does not wait.
+    void stop() const;
+
     [[nodiscard]] bool running() const { return !wait_status_; }
     [[nodiscard]] std::optional<int> wait_status() const { return wait_status_; }
     [[nodiscard]] const std::string& last_message() const { return last_message_; }

@@ -3,9 +3,11 @@
 #include <memory>
 
 #include "base/ranges.hpp"
+#include "commands/check.hpp"
 #include "commands/monitoring.hpp"
 #include "commands/subject.hpp"
 #include "facts/mask.hpp"
+#include "report/active.hpp"
 #include "report/json.hpp"
 #include "report/markdown.hpp"
 #include "report/prometheus.hpp"
@@ -16,15 +18,11 @@ namespace {
 
 struct CheckOptions {
     SubjectOptions subject;
-    SettingsOptions settings;
-    OutputOptions output;
-    std::string termination_log;
-    bool verbose = false;
-    bool unmasked = false;
+    MachineReportOptions report;
 };
 
-std::string render(const Machine& machine, const Diagnosis& diagnosis, const CheckOptions& options) {
-    if (options.output.is("json")) return diagnosis_json(diagnosis);
+std::string render(const Machine& machine, const Diagnosis& diagnosis, const MachineReportOptions& options) {
+    if (options.output.is("json")) return machine.test ? test_json(machine, diagnosis) : diagnosis_json(diagnosis);
     if (options.output.is("markdown")) return check_markdown(machine, diagnosis);
     if (options.output.is("prometheus")) return check_prometheus(machine, diagnosis);
     return check_text(machine, diagnosis, options.output.style(options.verbose));
@@ -32,22 +30,37 @@ std::string render(const Machine& machine, const Diagnosis& diagnosis, const Che
 
 Result<int> run(CheckOptions options) {
     if (double& seconds = options.subject.collect.timeout_seconds; seconds == 0)
-        seconds = default_timeout(options.output);
-    const auto settings = options.settings.load();
+        seconds = default_timeout(options.report.output);
+    const auto settings = options.report.settings.load();
     if (!settings) return failure(settings.error());
     auto machine = examine(options.subject);
     if (!machine) return failure(machine.error());
-    if (options.output.is("markdown") && !options.unmasked) *machine = masked(std::move(*machine));
-    const Diagnosis diagnosis = diagnose_machine(*machine, settings->policy);
+    return report_on(std::move(*machine), settings->policy, options.report);
+}
+
+}  // namespace
+
+Result<int> report_on(Machine machine, const Policy& policy, const MachineReportOptions& options) {
+    if (options.output.is("markdown") && !options.unmasked) machine = masked(std::move(machine));
+    const Diagnosis diagnosis = diagnose_machine(machine, policy);
     if (!options.termination_log.empty()) write_termination_log(options.termination_log, diagnosis);
-    if (const auto report = monitor_report(options.output, diagnosis, headline(*machine, diagnosis)))
+    if (const auto report = monitor_report(options.output, diagnosis, headline(machine, diagnosis)))
         return options.output.write(report->text).map([&] { return report->exit_code; });
-    return options.output.write(render(*machine, diagnosis, options)).map([&] {
+    return options.output.write(render(machine, diagnosis, options)).map([&] {
         return exit_code_of(diagnosis.verdict);
     });
 }
 
-}  // namespace
+std::vector<Option> machine_report_options(MachineReportOptions& options) {
+    std::vector<Option> all = settings_options(options.settings);
+    append(all, format_options(options.output, {"markdown", "prometheus", "nagios", "npd"}));
+    append(all, {output_option(options.output),
+                 {"--termination-log", "FILE", "Also put any error in this file, briefly, for Kubernetes",
+                  &options.termination_log},
+                 {"--unmasked", "", "Keep user and host names in Markdown", &options.unmasked},
+                 {"-v,--verbose", "", "Show what passed, and notes in full", &options.verbose}});
+    return all;
+}
 
 Command check_command() {
     const auto options = std::make_shared<CheckOptions>();
@@ -61,13 +74,7 @@ Command check_command() {
                     .options = subject_options(options->subject),
                     .run = [options] { return run(*options); },
                     .on_failure = tell_monitor_of_failure};
-    append(command.options, settings_options(options->settings));
-    append(command.options, format_options(options->output, {"markdown", "prometheus", "nagios", "npd"}));
-    append(command.options, {output_option(options->output),
-                             {"--termination-log", "FILE", "Also put any error in this file, briefly, for Kubernetes",
-                              &options->termination_log},
-                             {"--unmasked", "", "Keep user and host names in Markdown", &options->unmasked},
-                             {"-v,--verbose", "", "Show what passed, and notes in full", &options->verbose}});
+    append(command.options, machine_report_options(options->report));
     return command;
 }
 

@@ -61,6 +61,7 @@ struct Command {
 void complain(std::string_view message);
 
 Command check_command();
+Command test_command();
 Command explain_command();
 Command run_command();
 Command fix_command();

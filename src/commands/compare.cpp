@@ -5,13 +5,19 @@
 #include <mutex>
 #include <thread>
 
+#include "base/encoding.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
 #include "base/host_list.hpp"
 #include "base/ranges.hpp"
 #include "commands/shared.hpp"
 #include "diagnose/check.hpp"
+#include "diagnose/compare/laggards.hpp"
+#include "facts/codec.hpp"
+#include "facts/queries.hpp"
+#include "report/active.hpp"
 #include "report/comparison.hpp"
+#include "report/json_reader.hpp"
 
 namespace cuwhy {
 namespace {
@@ -50,18 +56,28 @@ bool is_stray_special_file(const std::string& file, const Strings& named) {
 }
 
 /// A pseudonym tells nobody which node it is, but the file's name may.
-std::string node_name(const Machine& machine, const std::string& file) {
-    const std::string name =
-        machine.variables.find("SLURMD_NODENAME").value_or(machine.visit.host.substr(0, machine.visit.host.find('.')));
+std::string name_in_fleet(const Machine& machine, const std::string& file) {
+    const std::string name = node_name(machine);
     return machine.visit.masked == true || name.empty() ? snapshot_stem(file) : name;
+}
+
+Result<Examined> examine_report(std::string_view text, const std::string& file, const Policy& policy) {
+    auto node = read_test_json(text, file);
+    if (!node) return node;
+    if (node->name.empty()) node->name = snapshot_stem(file);
+    node->diagnosis.findings = apply_policy(std::move(node->diagnosis.findings), policy);
+    return node;
 }
 
 Result<Examined> examine_file(const std::string& file, const Policy& policy) {
     // One odd file must not end the whole comparison, as an exception on a worker thread would.
     try {
-        return load_snapshot(file).map([&](const Machine& machine) {
-            return Examined{node_name(machine, file), profile_of(machine), diagnose_machine(machine, policy)};
-        });
+        const auto text = read_input(file, largest_snapshot);
+        if (!text) return failure(text.error());
+        if (is_json_report(as_utf8(std::string_view(*text).substr(0, 256)))) return examine_report(*text, file, policy);
+        const auto machine = read_snapshot(*text);
+        if (!machine) return failure(file + ": " + machine.error().message);
+        return Examined{name_in_fleet(*machine, file), profile_of(*machine), diagnose_machine(*machine, policy)};
     } catch (const std::exception& error) {
         return failure(formatted("{}: it could not be judged: {}", file, std::string_view(error.what())));
     }
@@ -81,7 +97,7 @@ Result<int> compare_two(const Strings& files, const Policy& policy, const Output
     const bool same_stem = snapshot_stem(files[0]) == snapshot_stem(files[1]);
     first->name = same_stem ? files[0] : snapshot_stem(files[0]);
     second->name = same_stem ? files[1] : snapshot_stem(files[1]);
-    return report(compare_pair(*first, *second), output);
+    return report(compare_pair(*first, *second, policy), output);
 }
 
 FleetComparison compare_many(const Strings& files, const Strings& named, const Policy& policy,
@@ -113,6 +129,7 @@ FleetComparison compare_many(const Strings& files, const Strings& named, const P
     }
     work();
     helpers.clear();
+    fleet.judge_speeds(policy);
     return fleet.compare(std::move(unreadable), expected);
 }
 
@@ -123,7 +140,8 @@ Result<int> run(const CompareOptions& options) {
     if (!expected) return failure("--expect: " + expected.error().message);
     const Strings files = snapshot_files(options.paths);
     if (files == options.paths && files.size() < 2) {
-        if (const auto only = files.empty() ? Machine{} : load_snapshot(files[0]); !only) return failure(only.error());
+        if (const auto only = files.empty() ? Examined{} : examine_file(files[0], settings->policy); !only)
+            return failure(only.error());
         return failure("name two snapshots, or a folder of them; `cuwhy snapshot -o FILE` makes one");
     }
     if (files.empty()) return failure("there is no snapshot in " + join(options.paths, ", "));
@@ -141,7 +159,8 @@ Command compare_command() {
         .name = "compare",
         .summary = "Say what differs between two snapshots, or which nodes of a fleet are odd",
         .examples = {"cuwhy compare good.json bad.json", "cuwhy compare snapshots/ --expect 'gpu[001-128]'"},
-        .options = {{"snapshots", "SNAPSHOT_OR_FOLDER", "Made by `cuwhy snapshot`", &options->paths},
+        .options = {{"snapshots", "SNAPSHOT_OR_FOLDER", "Made by `cuwhy snapshot` or `cuwhy test --json`",
+                     &options->paths},
                     {"--expect", "HOSTS", "List those of these hosts that have no snapshot", &options->expected}},
         .run = [options] { return run(*options); }};
     append(command.options, settings_options(options->settings));

@@ -116,6 +116,7 @@ void declare(CLI::App& app, const std::vector<Command>& commands) {
                   "  cuwhy                          # why does CUDA fail here?\n"
                   "  cuwhy explain slurm-4711.out   # what does this log mean?\n"
                   "  cuwhy run -- python train.py   # what went wrong first?\n"
+                  "  cuwhy test                     # is this GPU bad?\n"
                   "  cuwhy who                      # who holds the GPUs?\n\n"
                   "`cuwhy COMMAND --help` has options and more examples.\nExit status: {}.",
                   join(statuses, ", ")));

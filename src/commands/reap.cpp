@@ -21,17 +21,6 @@ struct ReapOptions {
     bool yes = false;
 };
 
-Result<std::string> find_gpu(const Machine& machine, const std::string& id) {
-    auto gpus = nvml_gpus(machine);
-    std::erase_if(gpus, [&](const NvmlGpu* gpu) {
-        const bool by_uuid = id.starts_with("GPU-") && gpu->uuid.starts_with(id);
-        return !by_uuid && id != std::to_string(gpu->index) && lowercase(id) != gpu->pci_address;
-    });
-    if (gpus.size() == 1) return gpus.front()->uuid;
-    return failure(
-        formatted("--gpu {} names {}; give an index or a UUID from `cuwhy who`", id, counted(gpus.size(), "GPU")));
-}
-
 /// The whole id of the one holder's container that starts so; `prefix` itself if there is none.
 Result<std::string> find_container(const Machine& machine, const std::string& prefix) {
     constexpr std::size_t shortest = 6;

@@ -1,5 +1,6 @@
 #include "diagnose/check.hpp"
 
+#include "analysis/active/active_faults.hpp"
 #include "analysis/hardware/hardware.hpp"
 #include "analysis/holder_words.hpp"
 #include "analysis/probe_runs.hpp"
@@ -39,6 +40,7 @@ std::vector<Unchecked> list_unchecked(const Machine& machine, bool has_error) {
     }
     for (const auto& skipped : machine.probes.skipped) list.push_back({skipped.what, skipped.why});
     if (machine.is_imagined()) return list;
+    if (machine.test) append(list, unchecked_in_test(machine));
     // Beside an error that stops CUDA, NVML's failure is only one more symptom.
     if (auto gap = nvml_gap(machine); !gap.empty() && (cuda_starts(machine) || !has_error))
         list.push_back({"GPU memory and modes", gap});
@@ -56,6 +58,7 @@ std::vector<Unchecked> list_unchecked(const Machine& machine, bool has_error) {
 /// Whether the check learnt if CUDA works: on each GPU, or passively as far as it was asked to.
 bool is_answered(const Machine& machine) {
     if (machine.is_imagined()) return true;
+    if (machine.test) return test_is_answered(machine);
     if (!machine.visit.passive) return cuda_works(machine);
     const bool nvml_failed =
         machine.probes.nvml && !machine.probes.nvml->report.library.path.empty() && !nvml_gap(machine).empty();

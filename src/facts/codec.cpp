@@ -7,6 +7,7 @@
 #include "base/format.hpp"
 #include "base/json_text.hpp"
 #include "facts/layout.hpp"
+#include "facts/layout_active.hpp"
 #include "facts/shapes.hpp"
 
 namespace cuwhy {
@@ -167,6 +168,10 @@ template std::string write_message(Probed<HoldersReport>);
 template std::string write_message(Probed<CudaReport>);
 template std::string write_message(Probed<BothNamesReport>);
 template std::string write_message(Probed<CufileReport>);
+template std::string write_message(Probed<BurnReport>);
+template std::string write_message(Probed<LinksReport>);
+template Result<Probed<BurnReport>> read_message(std::string_view);
+template Result<Probed<LinksReport>> read_message(std::string_view);
 template Result<Probed<DevicesReport>> read_message(std::string_view);
 template Result<Probed<NvmlReport>> read_message(std::string_view);
 template Result<Probed<HoldersReport>> read_message(std::string_view);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/environment.hpp"
+#include "facts/active.hpp"
 #include "facts/kernel.hpp"
 #include "facts/libraries.hpp"
 #include "facts/place.hpp"
@@ -62,6 +63,7 @@ struct Machine {
     std::optional<SlurmNumbering> slurm_numbering;
     Probes probes;
     std::optional<Programs> programs;
+    std::optional<ActiveTest> test;  ///< only from `cuwhy test`, so no snapshot stores it
 
     /// Whether only programs were examined, for a machine that --arch and --driver describe.
     [[nodiscard]] bool is_imagined() const { return programs && programs->other_machine; }

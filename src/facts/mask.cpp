@@ -7,6 +7,7 @@
 #include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "facts/layout.hpp"
+#include "facts/layout_active.hpp"
 #include "facts/shapes.hpp"
 
 namespace cuwhy {
@@ -126,7 +127,9 @@ Machine masked(Machine machine) {
         }
     }
     each_text(machine, [&](const std::string& text) { pseudonyms.add_owners_of_homes(text); });
+    each_text(machine.test, [&](const std::string& text) { pseudonyms.add_owners_of_homes(text); });
     each_text(machine, [&](std::string& text) { pseudonyms.apply(text); });
+    each_text(machine.test, [&](std::string& text) { pseudonyms.apply(text); });
     return machine;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/format.hpp"
 #include "base/ranges.hpp"
 
 namespace cuwhy {
@@ -11,6 +12,11 @@ std::string module_version(const Machine& machine) {
     // gVisor shows no module, but NVML starts only over a module of its own version.
     const bool ask_nvml = version.empty() && machine.place.platform == Platform::gvisor && machine.probes.nvml;
     return ask_nvml ? machine.probes.nvml->report.driver_version : version;
+}
+
+std::string node_name(const Machine& machine) {
+    return machine.variables.find("SLURMD_NODENAME")
+        .value_or(machine.visit.host.substr(0, machine.visit.host.find('.')));
 }
 
 const DeviceNode* find_node(const Machine& machine, std::string_view path) {
@@ -42,6 +48,17 @@ const NvmlGpu* nvml_gpu_of(const Machine& machine, const CudaDevice& device) {
         if (same_uuid || (!device.pci_address.empty() && gpu->pci_address == device.pci_address)) return gpu;
     }
     return nullptr;
+}
+
+Result<std::string> find_gpu(const Machine& machine, const std::string& id) {
+    auto gpus = nvml_gpus(machine);
+    std::erase_if(gpus, [&](const NvmlGpu* gpu) {
+        const bool by_uuid = id.starts_with("GPU-") && gpu->uuid.starts_with(id);
+        return !by_uuid && id != std::to_string(gpu->index) && lowercase(id) != gpu->pci_address;
+    });
+    if (gpus.size() == 1) return gpus.front()->uuid;
+    return failure(
+        formatted("--gpu {} names {}; give an index or a UUID from `cuwhy who`", id, counted(gpus.size(), "GPU")));
 }
 
 std::vector<CudaDevice> cuda_devices(const Machine& machine) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/result.hpp"
 #include "facts/machine.hpp"
 
 /// Questions about a machine that collectors, rules and reports all ask.
@@ -12,6 +13,8 @@ namespace cuwhy {
 
 /// The running kernel module's version; empty if unknown.
 std::string module_version(const Machine& machine);
+/// Slurm's name for it, or else its host name without the domain.
+std::string node_name(const Machine& machine);
 
 const DeviceNode* find_node(const Machine& machine, std::string_view path);
 /// The /dev/nvidiaN that exist.
@@ -20,6 +23,8 @@ std::vector<const DeviceNode*> gpu_nodes(const Machine& machine);
 /// The GPUs that NVML could open.
 std::vector<const NvmlGpu*> nvml_gpus(const Machine& machine);
 const NvmlGpu* nvml_gpu_of(const Machine& machine, const CudaDevice& device);
+/// The UUID of the one GPU that --gpu names so.
+Result<std::string> find_gpu(const Machine& machine, const std::string& id);
 
 /// The devices that CUDA lists; none if it did not get that far.
 std::vector<CudaDevice> cuda_devices(const Machine& machine);

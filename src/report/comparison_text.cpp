@@ -20,7 +20,7 @@ std::string around(Diagnosis diagnosis, Strings middle, const Style& style) {
 
 std::string group_text(const PeerGroup& group, const Style& style) {
     std::string text = style.paint(Ink::bold, printable(group.model)) + ": " + counted(group.hosts.size(), "node");
-    if (group.hosts.size() < 3)
+    if (group.hosts.size() < 3 && group.outliers.empty())
         return text + formatted(", too few to have an odd one ({})\n", printable(compact_hosts(group.hosts)));
     text += group.outliers.empty() ? ", none of them odd\n" : "\n";
     for (const auto& outlier : group.outliers) {
@@ -54,7 +54,7 @@ std::string comparison_text(const FleetComparison& fleet, const Style& style) {
     Strings groups;
     for (const auto& group : fleet.groups) groups.push_back(group_text(group, style));
     const std::string count =
-        formatted("Compared {}{}\n\n", counted(fleet.nodes, "snapshot"),
+        formatted("Compared {}{}\n\n", counted(fleet.nodes, fleet.has_tests ? "report" : "snapshot"),
                   std::string_view(fleet.diagnosis.findings.empty() ? "; none shows an error or a warning." : "."));
     return count + around(fleet.diagnosis, groups, style);
 }

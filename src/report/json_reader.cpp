@@ -92,10 +92,14 @@ bool is_json_report(std::string_view start) {
 Result<Findings> read_json_report(std::string_view text, std::size_t file, const std::string& name) {
     const auto report = parse_json(text);
     if (!report) return failure(formatted("{}: damaged report: {}", name, report.error().message));
+    return findings_of_report(*report, file, name);
+}
+
+Result<Findings> findings_of_report(const Json& report, std::size_t file, const std::string& name) {
     try {
-        if (report->at("schema") != 1) return failure(name + ": this report is of a newer cuwhy; upgrade this one");
+        if (report.at("schema") != 1) return failure(name + ": this report is of a newer cuwhy; upgrade this one");
         Findings findings;
-        for (const auto& object : report->at("findings"))
+        for (const auto& object : report.at("findings"))
             findings.push_back(
                 read_finding(object, name, {.file = file, .line = findings.size() + 1, .is_logged = false}));
         return findings;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -12,5 +14,6 @@ namespace cuwhy {
 bool is_json_report(std::string_view start);
 /// Its findings, each marked as coming from file number `file`, called `name`.
 Result<Findings> read_json_report(std::string_view text, std::size_t file, const std::string& name);
+Result<Findings> findings_of_report(const nlohmann::ordered_json& report, std::size_t file, const std::string& name);
 
 }  // namespace cuwhy

@@ -10,6 +10,7 @@
 #include "facts/queries.hpp"
 #include "nvidia/errors.hpp"
 #include "nvidia/versions.hpp"
+#include "report/active.hpp"
 
 namespace cuwhy {
 namespace {
@@ -66,7 +67,7 @@ std::string describe_trial(const Machine& machine, int ordinal) {
     for (const auto* probe : cuda_probes(machine)) {
         const auto& trial = probe->report.trial;
         if (!trial || trial->ordinal != ordinal) continue;
-        if (trial->passed) return "kernel ran";
+        if (trial->passed) return machine.test ? "results right" : "kernel ran";
         return trial->skipped_because.empty() ? "test failed" : "not tried";
     }
     return "not tried";
@@ -86,6 +87,7 @@ std::vector<Row> gpu_rows(const Machine& machine) {
         rows.push_back(
             {formatted("cuda:{}", device.ordinal), formatted("{}, sm_{}{}: {}", device.name, device.capability, state,
                                                              describe_trial(machine, device.ordinal))});
+        if (machine.test) append(rows, measured_rows(machine, device.ordinal));
     }
     if (!devices.empty()) {
         if (!unseen.empty())
@@ -169,6 +171,7 @@ std::vector<Row> overview(const Machine& machine) {
     if (machine.visit.masked == true)
         rows.push_back({"names", "masked: user-... and host-... stand for the real ones, in fixes too"});
     append(rows, gpu_rows(machine));
+    if (machine.test) append(rows, link_rows(machine));
     append(rows, program_rows(machine));
     return rows;
 }
@@ -215,6 +218,7 @@ std::vector<Row> details(const Machine& machine) {
 
 std::string headline(const Machine& machine, const Diagnosis& diagnosis) {
     if (diagnosis.verdict == Verdict::error) return "";
+    if (machine.test) return test_headline(machine, diagnosis);
     const auto passed = std::ranges::count_if(
         cuda_probes(machine), [](const auto* probe) { return probe->report.trial && probe->report.trial->passed; });
     if (diagnosis.verdict == Verdict::unknown && passed > 0) {

@@ -3,7 +3,9 @@
 #include <ctime>
 #include <map>
 
+#include "analysis/active/speeds.hpp"
 #include "base/format.hpp"
+#include "facts/active_queries.hpp"
 #include "facts/queries.hpp"
 
 namespace cuwhy {
@@ -38,6 +40,21 @@ Series time_of(const Visit& visit) {
     return {{"", timegm(&parts)}};
 }
 
+std::string test_gauges(const Machine& machine) {
+    if (!machine.test) return "";
+    Series speeds;
+    Series ceilings;
+    for (const auto& gpu : machine.test->gpus) {
+        for (const Speed& speed : speeds_of(machine, gpu).speeds) {
+            const std::string key = labels({{"gpu", gpu.uuid}, {"measure", name_of(speed.measure)}});
+            speeds[key] = static_cast<std::int64_t>(speed.per_second);
+            if (speed.ceiling) ceilings[key] = static_cast<std::int64_t>(*speed.ceiling);
+        }
+    }
+    return gauge("test_speed", "The bytes or operations a second that the test reached.", speeds) +
+           gauge("test_ceiling", "The most that the GPU's design or link allows, in the same unit.", ceilings);
+}
+
 }  // namespace
 
 std::string check_prometheus(const Machine& machine, const Diagnosis& diagnosis) {
@@ -66,7 +83,8 @@ std::string check_prometheus(const Machine& machine, const Diagnosis& diagnosis)
            gauge("unchecked", "1 for each thing that could not be checked.", unchecked) +
            gauge("gpus", "The GPUs that NVML could open.", gpus) +
            gauge("driver_info", "The release of the loaded kernel module.", driver) +
-           gauge("last_check_timestamp_seconds", "When the last check began.", time_of(machine.visit));
+           gauge("last_check_timestamp_seconds", "When the last check began.", time_of(machine.visit)) +
+           test_gauges(machine);
 }
 
 }  // namespace cuwhy

@@ -14,3 +14,7 @@ add_dependencies(linked sim_cuda)
 add_library(interposer MODULE interposer.cpp)
 set_target_properties(interposer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
 target_link_libraries(interposer PRIVATE ${CMAKE_DL_LIBS})
+
+add_library(saboteur MODULE saboteur.cpp)
+set_target_properties(saboteur PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
+target_link_libraries(saboteur PRIVATE ${CMAKE_DL_LIBS})

@@ -11,6 +11,7 @@
 #include <sstream>
 #include <utility>
 
+#include "active.hpp"
 #include "contexts.hpp"
 #include "exported.hpp"
 #include "machine.hpp"
@@ -162,7 +163,7 @@ SIM_EXPORT int cuDeviceTotalMem_v2(std::size_t* bytes, int device) {
 SIM_EXPORT int cuDeviceGetAttribute(int* value, int attribute, int device) {
     const std::map<int, int> values{
         {20, device_at(device).gpu.compute_mode}, {75, sim::capability() / 10}, {76, sim::capability() % 10}};
-    *value = values.at(attribute);
+    *value = values.contains(attribute) ? values.at(attribute) : sim::design_attribute(attribute);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 #include <fstream>
 #include <map>
 
+#include "active.hpp"
 #include "base/descriptor.hpp"
 #include "contexts.hpp"
 #include "exported.hpp"
@@ -213,10 +214,12 @@ SIM_EXPORT int cuMemsetD8Async(char* to, unsigned char value, std::size_t bytes,
 }
 
 SIM_EXPORT int cuMemcpyHtoDAsync_v2(char* to, const char* from, std::size_t bytes, Stream* stream) {
+    time_host_copy(bytes);
     return enqueue(to, bytes, stream, [=, staged = std::string(from, bytes)] { staged.copy(to, bytes); });
 }
 
 SIM_EXPORT int cuMemcpyDtoHAsync_v2(char* to, const char* from, std::size_t bytes, Stream* stream) {
+    time_host_copy(bytes);
     return enqueue(from, bytes, stream, [=] { std::memcpy(to, from, bytes); });
 }
 

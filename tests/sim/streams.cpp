@@ -1,6 +1,7 @@
 // Launches, streams, events and graphs.
 #include <array>
 
+#include "active.hpp"
 #include "contexts.hpp"
 #include "exported.hpp"
 #include "machine.hpp"
@@ -32,6 +33,7 @@ SIM_EXPORT int cuLaunchKernel(Function* function, unsigned grid_x, unsigned grid
     const unsigned threads = block_x * block_y * block_z;
     if (threads == 0 || threads > 1024 || grid_x * grid_y * grid_z == 0)
         return refuse("cuLaunchKernel", 1, "the block's dimensions are out of range");
+    if (run_active_kernel(function->name, parameters, grid_x)) return 0;
     stream_of(stream)->push(make_kernel(*function, parameters, grid_x * threads));
     return 0;
 }
@@ -93,6 +95,7 @@ SIM_EXPORT int cuEventCreate(Event** event, unsigned /*flags*/) {
 
 SIM_EXPORT int cuEventRecord(Event* event, Stream* stream) {
     if (event->is_stale()) return 709;
+    time_event();
     event->recorded_on = stream_of(stream);
     return 0;
 }

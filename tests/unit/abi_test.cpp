@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "nvidia/active_abi.hpp"
 #include "nvidia/cuda_tracing_abi.hpp"
 #include "nvidia/nvml_health_abi.hpp"
 
@@ -102,6 +103,54 @@ TEST(Abi, TheTracersOwnCalls) {
         {offsetof(api::LaunchConfiguration, shared_bytes), offsetof(CUlaunchConfig, sharedMemBytes)},
         {offsetof(api::LaunchConfiguration, stream), offsetof(CUlaunchConfig, hStream)},
         {offsetof(api::PoolProperties, shareable_handle_types), offsetof(CUmemPoolProps, handleTypes)},
+    });
+    for (const auto& [ours, theirs] : pairs) EXPECT_EQ(ours, theirs);
+}
+
+TEST(Abi, TheActiveTestsCalls) {
+    EXPECT_SYMBOL(cu::memory_left, cuMemGetInfo_v2);
+    EXPECT_SYMBOL(cu::host_allocate, cuMemHostAlloc);
+    EXPECT_SYMBOL(cu::set_bytes, cuMemsetD8_v2);
+    EXPECT_SYMBOL(cu::send_to_device, cuMemcpyHtoDAsync_v2);
+    EXPECT_SYMBOL(cu::send_to_host, cuMemcpyDtoHAsync_v2);
+    EXPECT_SYMBOL(cu::send_to_peer, cuMemcpyPeerAsync);
+    EXPECT_SYMBOL(cu::can_access_peer, cuDeviceCanAccessPeer);
+    EXPECT_SYMBOL(cu::enable_peer_access, cuCtxEnablePeerAccess);
+    EXPECT_SYMBOL(cu::event_create, cuEventCreate);
+    EXPECT_SYMBOL(cu::event_record, cuEventRecord);
+    EXPECT_SYMBOL(cu::event_synchronize, cuEventSynchronize);
+    // The header has only the newer name, which old drivers lack.
+    expect_same(cu::event_milliseconds, std::type_identity<decltype(::cuEventElapsedTime)>(), "cuEventElapsedTime");
+    EXPECT_SYMBOL(nvml::device_by_uuid, nvmlDeviceGetHandleByUUID);
+    EXPECT_SYMBOL(nvml::clock_mhz, nvmlDeviceGetClockInfo);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    EXPECT_SYMBOL(nvml::temperature, nvmlDeviceGetTemperature);
+#pragma GCC diagnostic pop
+    EXPECT_SYMBOL(nvml::power_drawn, nvmlDeviceGetPowerUsage);
+    EXPECT_SYMBOL(nvml::usual_power_limit, nvmlDeviceGetPowerManagementDefaultLimit);
+    EXPECT_SYMBOL(nvml::ecc_errors, nvmlDeviceGetTotalEccErrors);
+    EXPECT_SYMBOL(nvml::link_generation, nvmlDeviceGetCurrPcieLinkGeneration);
+    EXPECT_SYMBOL(nvml::best_link_generation, nvmlDeviceGetMaxPcieLinkGeneration);
+    const auto pairs = std::to_array<std::pair<std::uint64_t, std::uint64_t>>({
+        {cu::ecc_uncorrectable, CUDA_ERROR_ECC_UNCORRECTABLE},
+        {cu::attribute_clock_khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+        {cu::attribute_sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+        {cu::attribute_integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED},
+        {cu::attribute_ecc, CU_DEVICE_ATTRIBUTE_ECC_ENABLED},
+        {cu::attribute_memory_clock_khz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
+        {cu::attribute_bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
+        {cu::event_blocking, CU_EVENT_BLOCKING_SYNC},
+        {nvml::clocks::power_capped, nvmlClocksEventReasonSwPowerCap},
+        {nvml::clocks::chosen, nvmlClocksEventReasonApplicationsClocksSetting | nvmlClocksEventReasonSyncBoost |
+                                   nvmlClocksEventReasonDisplayClockSetting},
+        {nvml::sm_clock, NVML_CLOCK_SM},
+        {nvml::memory_clock, NVML_CLOCK_MEM},
+        {nvml::core_sensor, NVML_TEMPERATURE_GPU},
+        {nvml::corrected_errors, NVML_MEMORY_ERROR_TYPE_CORRECTED},
+        {nvml::uncorrected_errors, NVML_MEMORY_ERROR_TYPE_UNCORRECTED},
+        {nvml::since_reset, NVML_VOLATILE_ECC},
+        {nvml::p2p_over_nvlink, NVML_P2P_CAPS_INDEX_NVLINK},
     });
     for (const auto& [ours, theirs] : pairs) EXPECT_EQ(ours, theirs);
 }

@@ -1,9 +1,11 @@
 #include "analysis/hardware/faults.hpp"
 
+#include "analysis/active/active_faults.hpp"
 #include "analysis/advice.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "nvidia/errors.hpp"
+#include "nvidia/nvml_health_abi.hpp"
 
 namespace cuwhy {
 namespace {
@@ -60,9 +62,16 @@ Findings judge_cards(const Hardware& hardware, Id cause, CardRule rule) {
     for (const auto& card : hardware.cards) {
         Faults faults = rule != nullptr ? rule(hardware, card) : Faults{};
         append(faults, xid_faults(hardware, card, cause));
+        append(faults, active_faults(hardware, card, cause));
         if (!faults.empty()) findings.push_back(finding_of(std::move(faults), card, hardware.machine->place));
     }
     return findings;
+}
+
+std::string_view describe_slowdowns(std::uint64_t reasons) {
+    using namespace nvidia::nvml::clocks;
+    if ((reasons & power_brake) != 0) return "the power supply's brake";
+    return (reasons & (software_thermal | hardware_thermal)) != 0 ? "heat" : "heat or its power supply";
 }
 
 Evidence nvml_evidence(const std::string& text) {

@@ -18,7 +18,8 @@ struct Fault {
 using Faults = std::vector<Fault>;
 using CardRule = Faults (*)(const Hardware&, const Card&);
 
-/// For each card, one finding from the worst of what `rule`, which may be null, and the Xids of `cause` show.
+/// For each card, one finding from the worst of what `rule`, which may be null, the Xids of `cause` and
+/// an active test show.
 Findings judge_cards(const Hardware& hardware, Id cause, CardRule rule);
 
 /// What the card's Xids show of `cause`, the latest first.
@@ -32,6 +33,11 @@ constexpr const char* contained_error_advice =
     "only the program that met the error was stopped; reset the GPU when it is next idle";
 /// What the fault's action takes, in that place.
 Steps steps_for(const Fault& fault, const Card& card, const Place& place);
+
+constexpr const char* slowdown_advice =
+    "results are right, only late; first check the fans, the airflow and the power supplies";
+/// What these clock event reasons say is slowing a GPU down.
+std::string_view describe_slowdowns(std::uint64_t reasons);
 
 Evidence nvml_evidence(const std::string& text);
 Evidence nvml_error_evidence(int code);

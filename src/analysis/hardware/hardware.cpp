@@ -5,9 +5,10 @@
 #include "analysis/probe_runs.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
+#include "facts/active_queries.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/errors.hpp"
-#include "nvidia/nvml_abi.hpp"
+#include "nvidia/nvml_health_abi.hpp"
 
 namespace cuwhy {
 namespace {
@@ -55,6 +56,27 @@ void add_nvml(const Machine& machine, std::vector<Card>& cards) {
     }
 }
 
+void add_test(const ActiveTest& test, std::vector<Card>& cards) {
+    for (const auto& gpu : test.gpus) {
+        Card* by_uuid = find_first(cards, [&](const Card& card) { return !gpu.uuid.empty() && card.uuid == gpu.uuid; });
+        Card* card = by_uuid != nullptr ? by_uuid : &card_at(cards, gpu.device.pci_address);
+        // A second MIG instance of one card is judged by itself.
+        if (card->tested != nullptr) {
+            Card instance;
+            instance.address = card->address;
+            instance.uuid = gpu.uuid;
+            instance.index = gpu.index;
+            card = &cards.emplace_back(std::move(instance));
+        }
+        card->tested = &gpu;
+        // The test watched for longer than the look that followed it, and reports a slowdown itself.
+        if (gpu.burn && gpu.burn->report.strain.slowdowns != 0 && card->health.clock_reasons)
+            *card->health.clock_reasons &= ~nvml::clocks::slowdowns;
+        if (const HostLink* link = host_link_of(test, gpu); link != nullptr && link->width)
+            card->health.link_width = link->width;
+    }
+}
+
 }  // namespace
 
 std::string Card::name() const {
@@ -95,6 +117,7 @@ Hardware survey_hardware(const Machine& machine, const HealthPolicy& policy) {
         }
     }
     if (machine.probes.nvml) add_nvml(machine, cards);
+    if (machine.test) add_test(*machine.test, cards);
     if (!machine.health) return hardware;
     for (const auto& path : machine.health->pci) card_at(cards, path.address).path = &path;
     for (const auto& xid : machine.health->log.or_empty().xids) {
@@ -104,8 +127,8 @@ Hardware survey_hardware(const Machine& machine, const HealthPolicy& policy) {
     }
     const bool confined = hardware.is_confined();
     for (auto& card : cards) {
-        card.is_elsewhere =
-            confined && !card.index && !card.is_switch && (card.node == nullptr || is_barred(card.node));
+        card.is_elsewhere = confined && !card.index && card.tested == nullptr && !card.is_switch &&
+                            (card.node == nullptr || is_barred(card.node));
     }
     return hardware;
 }

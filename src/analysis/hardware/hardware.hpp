@@ -17,6 +17,7 @@ struct Card {
     const NvmlGpu* nvml = nullptr;
     const PciPath* path = nullptr;
     const DeviceNode* node = nullptr;
+    const TestedGpu* tested = nullptr;
     GpuHealth health;  ///< its errors include that of asking for the GPU's handle
     std::vector<const XidEvent*> xids;
     bool is_switch = false;

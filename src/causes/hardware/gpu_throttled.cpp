@@ -11,14 +11,11 @@ Faults faults_of(const Hardware& /*hardware*/, const Card& card) {
     std::uint64_t reasons = card.health.clock_reasons.value_or(0);
     if ((reasons & idle) != 0) reasons &= ~software_thermal;  // idle laptops show it at any temperature
     if ((reasons & slowdowns) == 0) return {};
-    std::string_view why = "heat or its power supply";
-    if ((reasons & (software_thermal | hardware_thermal)) != 0) why = "heat";
-    if ((reasons & power_brake) != 0) why = "the power supply's brake";
     return {{.severity = Severity::warning,
              .action = Action::rerun,
-             .summary = formatted("{} is slowed down by {}", card.name(), why),
+             .summary = formatted("{} is slowed down by {}", card.name(), describe_slowdowns(reasons)),
              .evidence = {nvml_evidence(formatted("the clock event reasons are {:#x}, in two samples", reasons))},
-             .advice = "results are right, only late; first check the fans, the airflow and the power supplies"}};
+             .advice = slowdown_advice}};
 }
 
 Findings rule(const Hardware& hardware) {

@@ -1,5 +1,7 @@
+#include "analysis/active/active_faults.hpp"
 #include "analysis/probe_runs.hpp"
 #include "base/format.hpp"
+#include "base/ranges.hpp"
 #include "causes/cause.hpp"
 #include "facts/queries.hpp"
 
@@ -23,17 +25,26 @@ Findings rule(const Machine& machine) {
     return findings;
 }
 
+Findings test_rule(const Hardware& hardware) {
+    Findings findings = judge_cards(hardware, Id::gpu_wrong_results, nullptr);
+    append(findings, all_reduce_findings(*hardware.machine, Id::gpu_wrong_results));
+    return findings;
+}
+
 }  // namespace
 
 constexpr Cause cause{
     .title = "The GPU computes or copies wrongly",
     .symptoms = "NaNs, or results that differ between GPUs, with no error.",
     .explanation =
-        "cuwhy copies a pattern to the GPU, changes it with a kernel and copies it back. The values were not what they "
-        "must be.",
+        "The GPU's memory, its arithmetic or a copy gave other values than the CPU computes. `cuwhy test` names the "
+        "address or the SM.",
     .remedy = "Take the GPU out of use, reset it and test again. Replace it if the fault stays.",
-    .quiet_when = "The values are right. The test is small, and passing it does not prove all of the memory sound.",
+    .quiet_when =
+        "The values are right. The kernel of `cuwhy check` is small, so only `cuwhy test` tries all of the memory and "
+        "every SM.",
     .on_machine = rule,
+    .on_hardware = test_rule,
 };
 
 }  // namespace cuwhy::causes::gpu_wrong_results

@@ -6,6 +6,7 @@
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "causes/cause.hpp"
+#include "facts/active_queries.hpp"
 
 namespace cuwhy::causes::pcie_degraded {
 namespace {
@@ -15,7 +16,8 @@ constexpr const char* advice = "if that does not fix it, reseat the card and its
 /// NVML gives the card's own width as the most, even in a slot that is wired for less.
 Faults lost_lanes(const Hardware& hardware, const Card& card) {
     const GpuHealth& health = card.health;
-    if (!health.link_width || !health.widest_link || health.busy_percent.value_or(0) == 0) return {};
+    const bool was_tested = card.tested != nullptr && host_link_of(*hardware.machine->test, *card.tested) != nullptr;
+    if (!health.link_width || !health.widest_link || (!was_tested && health.busy_percent.value_or(0) == 0)) return {};
     const auto slot = card.path != nullptr ? card.path->slot_width : std::nullopt;
     const unsigned possible = std::min(*health.widest_link, slot.value_or(*health.widest_link));
     const bool peer_is_wider = std::ranges::any_of(
@@ -26,8 +28,9 @@ Faults lost_lanes(const Hardware& hardware, const Card& card) {
          .confidence = slot ? Confidence::likely : Confidence::possible,
          .action = Action::reboot,
          .summary = formatted("the PCIe link of {} has {} of its {} lanes", card.name(), *health.link_width, possible),
-         .evidence = {nvml_evidence(
-             formatted("the link is x{} while the GPU is {}% busy", *health.link_width, *health.busy_percent))},
+         .evidence = {nvml_evidence(formatted(
+             "the link is x{} {}", *health.link_width,
+             was_tested ? "during the test's copies" : formatted("while the GPU is {}% busy", *health.busy_percent)))},
          .advice = advice}};
 }
 

@@ -1,4 +1,4 @@
-#include "analysis/hardware/hardware.hpp"
+#include "analysis/active/active_faults.hpp"
 #include "analysis/log/quotes.hpp"
 #include "base/ranges.hpp"
 #include "causes/cause.hpp"
@@ -55,7 +55,19 @@ Findings translated(const std::vector<const Card*>& cards, const FaultLog& log) 
     return {finding};
 }
 
+/// What copies really did says more than what the settings suggest.
+Findings tested(const Hardware& hardware) {
+    Findings findings = judge_cards(hardware, Id::p2p_blocked, nullptr);
+    if (findings.size() > 1) {
+        findings.resize(1);
+        findings.front().subject = {};
+    }
+    append(findings, all_reduce_findings(*hardware.machine, Id::p2p_blocked));
+    return findings;
+}
+
 Findings rule(const Hardware& hardware) {
+    if (Findings findings = tested(hardware); !findings.empty()) return findings;
     const auto cards = pcie_peers(hardware);
     if (cards.empty() || hardware.machine->variables.get("NCCL_P2P_DISABLE") == "1") return {};
     Findings findings = redirected(cards);

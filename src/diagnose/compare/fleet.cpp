@@ -7,6 +7,7 @@
 #include "base/paths.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/catalogue.hpp"
+#include "diagnose/compare/laggards.hpp"
 #include "diagnose/link.hpp"
 
 namespace cuwhy {
@@ -55,14 +56,33 @@ void Fleet::add(const std::string& file, Examined node) {
         if (is_new) traits_.push_back(std::move(trait));
         nodes_.back().traits.push_back(entry->second);
     }
-    for (auto& finding : node.diagnosis.findings) {
+    append(gpus_, std::move(node.speeds));
+    gpu_nodes_.resize(gpus_.size(), number);
+    add_problems(number, std::move(node.diagnosis.findings));
+}
+
+void Fleet::judge_speeds(const Policy& policy) {
+    lags_ = worst_lags(gpus_);
+    // A node whose own test found a slow GPU is listed for that already.
+    std::set<std::size_t> known;
+    for (const auto& [key, problem] : problems_) {
+        if (problem.example.id == Id::gpu_underperforms) known.insert(problem.nodes.begin(), problem.nodes.end());
+    }
+    for (const Lag& lag : lags_) {
+        const std::size_t node = gpu_nodes_[lag.gpu];
+        if (!known.contains(node)) add_problems(node, apply_policy({lag_finding(gpus_[lag.gpu], lag)}, policy));
+    }
+}
+
+void Fleet::add_problems(std::size_t node, Findings findings) {
+    for (auto& finding : findings) {
         if (finding.severity == Severity::note) continue;
         Problem& problem = problems_[{finding.severity, finding.id.name()}];
-        if (problem.nodes.empty() || file < nodes_[problem.example_node].file) {
+        if (problem.nodes.empty() || nodes_[node].file < nodes_[problem.example_node].file) {
             problem.example = std::move(finding);
-            problem.example_node = number;
+            problem.example_node = node;
         }
-        if (problem.nodes.empty() || problem.nodes.back() != number) problem.nodes.push_back(number);
+        if (problem.nodes.empty() || problem.nodes.back() != node) problem.nodes.push_back(node);
     }
 }
 
@@ -126,6 +146,30 @@ std::vector<Outlier> Fleet::outliers(const Members& members, const Strings& name
     return found;
 }
 
+std::vector<Outlier> Fleet::slow_gpus(const Members& members, const Strings& names) const {
+    std::map<std::pair<Measure, double>, Outlier> by_measure;
+    for (const Lag& lag : lags_) {
+        const std::size_t node = gpu_nodes_[lag.gpu];
+        if (!std::ranges::binary_search(members, node)) continue;
+        const Measure measure = lag.speed.measure;
+        const Outlier first{formatted("the speed of {}", describe(measure)),
+                            "about " + describe_speed(measure, lag.usual),
+                            lag.peers,
+                            {}};
+        Outlier& outlier = by_measure.try_emplace({measure, lag.usual}, first).first->second;
+        --outlier.usual_count;
+        outlier.others.push_back(
+            {formatted("{} for {}", describe_speed(measure, lag.speed.per_second), gpus_[lag.gpu].name),
+             {names[node]}});
+    }
+    std::vector<Outlier> found;
+    for (auto& [key, outlier] : by_measure) {
+        std::ranges::sort(outlier.others, {}, [](const Minority& one) { return std::tie(one.hosts, one.value); });
+        found.push_back(std::move(outlier));
+    }
+    return found;
+}
+
 void Fleet::add_findings(FleetComparison& comparison, const Strings& names) const {
     for (const auto& [key, problem] : problems_) {
         Finding finding = problem.example;
@@ -139,7 +183,9 @@ void Fleet::add_findings(FleetComparison& comparison, const Strings& names) cons
             finding.evidence.insert(
                 finding.evidence.begin(),
                 {Source::file, formatted("for example on {}, {}", names[problem.example_node], finding.summary)});
-            finding.summary = formatted("{} ({} nodes): {}", list, hosts.size(), entry_of(finding.id)->cause->title);
+            const CatalogueEntry* entry = entry_of(finding.id);  // a newer release's report may name another cause
+            finding.summary = formatted("{} ({} nodes): {}", list, hosts.size(),
+                                        entry != nullptr ? std::string(entry->cause->title) : finding.id.name());
         }
         comparison.diagnosis.findings.push_back(std::move(finding));
         comparison.finding_hosts.push_back(std::move(hosts));
@@ -151,8 +197,11 @@ FleetComparison Fleet::compare(std::vector<Unchecked> unreadable, const Strings&
     FleetComparison comparison;
     comparison.nodes = nodes_.size();
     add_findings(comparison, names);
-    for (const auto& [model, members] : by_model())
-        comparison.groups.push_back({model, names_of(members, names), outliers(members, names)});
+    comparison.has_tests = !gpus_.empty();
+    for (const auto& [model, members] : by_model()) {
+        comparison.groups.push_back({model, names_of(members, names), slow_gpus(members, names)});
+        append(comparison.groups.back().outliers, outliers(members, names));
+    }
 
     std::set<std::string> missing(expected.begin(), expected.end());
     Strings unanswered;
@@ -168,7 +217,9 @@ FleetComparison Fleet::compare(std::vector<Unchecked> unreadable, const Strings&
     if (!missing.empty())
         unchecked.push_back({compact_hosts({missing.begin(), missing.end()}), "there is no snapshot"});
     if (!unanswered.empty())
-        unchecked.push_back({compact_hosts(unanswered), "the check had no answer; `cuwhy --from SNAPSHOT` says why"});
+        unchecked.push_back({compact_hosts(unanswered),
+                             comparison.has_tests ? "the test had no answer; its report says why"
+                                                  : "the check had no answer; `cuwhy --from SNAPSHOT` says why"});
     comparison.diagnosis.verdict = verdict_of(comparison.diagnosis.findings, unchecked.empty());
     return comparison;
 }

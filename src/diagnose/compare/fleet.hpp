@@ -27,6 +27,7 @@ struct PeerGroup {
 
 struct FleetComparison {
     std::size_t nodes = 0;
+    bool has_tests = false;
     Diagnosis diagnosis;                 ///< one finding for each cause and severity
     std::vector<Strings> finding_hosts;  ///< for each of those
     std::vector<PeerGroup> groups;
@@ -37,6 +38,8 @@ class Fleet {
 public:
     /// `file` orders the nodes, and names one whose own name another has too.
     void add(const std::string& file, Examined node);
+    /// Once all are added, this finds the GPUs that are slower than others of their kind.
+    void judge_speeds(const Policy& policy);
     /// `expected` hosts of which there is no snapshot are listed as unchecked, after the `unreadable` ones.
     [[nodiscard]] FleetComparison compare(std::vector<Unchecked> unreadable, const Strings& expected) const;
 
@@ -57,12 +60,17 @@ private:
     };
     using Members = std::vector<std::size_t>;
 
+    void add_problems(std::size_t node, Findings findings);
+    [[nodiscard]] std::vector<Outlier> slow_gpus(const Members& members, const Strings& names) const;
     [[nodiscard]] Strings unique_names() const;
     [[nodiscard]] std::map<std::string, Members> by_model() const;
     [[nodiscard]] std::vector<Outlier> outliers(const Members& members, const Strings& names) const;
     void add_findings(FleetComparison& comparison, const Strings& names) const;
 
     std::vector<Node> nodes_;
+    std::vector<GpuSpeeds> gpus_;
+    std::vector<std::size_t> gpu_nodes_;  ///< for each of those
+    std::vector<Lag> lags_;
     std::vector<Trait> traits_;  ///< each distinct name and value, once
     std::map<std::pair<std::string, std::string>, std::uint32_t> positions_;
     std::map<std::pair<Severity, std::string>, Problem> problems_;

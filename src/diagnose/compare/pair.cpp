@@ -2,6 +2,7 @@
 
 #include "base/format.hpp"
 #include "base/ranges.hpp"
+#include "diagnose/compare/laggards.hpp"
 #include "diagnose/link.hpp"
 
 namespace cuwhy {
@@ -38,13 +39,31 @@ bool is_cited(const Findings& findings, const std::string& name) {
            std::ranges::any_of(findings, [&](const Finding& finding) { return contains(finding.summary, word); });
 }
 
+/// The GPUs of either side that lag behind those of both, unless their own test has said so.
+Findings laggards(const Examined& first, const Examined& second) {
+    std::vector<GpuSpeeds> gpus = first.speeds;
+    append(gpus, second.speeds);
+    Findings findings;
+    for (const Lag& lag : worst_lags(gpus)) {
+        const Examined& side = lag.gpu < first.speeds.size() ? first : second;
+        Finding finding = lag_finding(gpus[lag.gpu], lag);
+        const auto is_same = [&](const Finding& own) { return own.id == finding.id && own.subject == finding.subject; };
+        if (std::ranges::any_of(side.diagnosis.findings, is_same)) continue;
+        finding.subject.host = side.name;
+        finding.summary = formatted("only on {}: {}", side.name, finding.summary);
+        findings.push_back(std::move(finding));
+    }
+    return findings;
+}
+
 }  // namespace
 
-PairComparison compare_pair(const Examined& first, const Examined& second) {
+PairComparison compare_pair(const Examined& first, const Examined& second, const Policy& policy) {
     PairComparison comparison{{first.name, second.name}, {}, {}};
     Findings& findings = comparison.diagnosis.findings;
     findings = problems(second, first, false);
     append(findings, problems(first, second, false));
+    append(findings, apply_policy(laggards(first, second), policy));
     std::ranges::stable_sort(findings, {}, &Finding::severity);
 
     std::vector<Trait> traits = first.profile.traits;

@@ -2,16 +2,19 @@
 
 #include <array>
 
+#include "analysis/active/speeds.hpp"
 #include "analysis/finding.hpp"
+#include "analysis/policy.hpp"
 #include "diagnose/compare/traits.hpp"
 
 namespace cuwhy {
 
-/// What a comparison needs of one snapshot.
+/// What a comparison needs of one snapshot, or of one report of a test.
 struct Examined {
     std::string name;
     Profile profile;
     Diagnosis diagnosis;
+    std::vector<GpuSpeeds> speeds{};
 };
 
 struct Difference {
@@ -25,6 +28,6 @@ struct PairComparison {
     std::vector<Difference> differences;  ///< the likeliest culprit first
 };
 
-PairComparison compare_pair(const Examined& first, const Examined& second);
+PairComparison compare_pair(const Examined& first, const Examined& second, const Policy& policy = {});
 
 }  // namespace cuwhy

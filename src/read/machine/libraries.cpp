@@ -112,6 +112,13 @@ Libraries collect_libraries(const FileTree& tree, const elf::LoaderSearch& searc
     return libraries;
 }
 
+LibraryLookup look_up_toolkit_library(const FileTree& tree, const elf::LoaderSearch& search, const Variables& variables,
+                                      std::string name) {
+    LibraryLookup lookup{std::move(name), {}};
+    look_up(tree, search, toolkit_folders(tree, variables), lookup);
+    return lookup;
+}
+
 void settle_compat(Libraries& libraries, const std::string& driver_version) {
     for (auto* files : {&libraries.cuda.files, &libraries.cuda_plain.files, &libraries.cuda_releases}) {
         for (auto& file : *files) {

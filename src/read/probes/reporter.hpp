@@ -50,6 +50,7 @@ public:
     }
 
     explicit operator bool() const { return handle_ != nullptr; }
+    [[nodiscard]] void* handle() const { return handle_; }
 
     template <typename Status, typename... Parameters>
     Status call(nvidia::Symbol<Status(Parameters...)> symbol, std::type_identity_t<Parameters>... arguments) {
