@@ -64,6 +64,7 @@ Command check_command();
 Command test_command();
 Command explain_command();
 Command run_command();
+Command hang_command();
 Command fix_command();
 Command who_command();
 Command reap_command();

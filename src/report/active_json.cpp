@@ -77,18 +77,17 @@ GpuSpeeds read_speeds(const Json& gpu) {
     return result;
 }
 
-Examined read_tested_node(const Json& report, Findings findings) {
+Examined read_tested_node(const Json& report, StoredReport stored) {
     const Json& test = report.at("test");
     Examined node{test.at("host").get<std::string>(), {}, {}};
-    for (auto& finding : findings) {
+    for (auto& finding : stored.findings) {
         finding.when.reset();
         finding.spread = {};
     }
-    node.diagnosis.findings = std::move(findings);
+    node.diagnosis.findings = std::move(stored.findings);
     node.diagnosis.verdict =
         grade_named(report.at("verdict").get<std::string>(), Verdict::ok).value_or(Verdict::unknown);
-    for (const auto& gap : report.at("unchecked"))
-        node.diagnosis.unchecked.push_back({gap.at("what").get<std::string>(), gap.at("why").get<std::string>()});
+    node.diagnosis.unchecked = std::move(stored.unchecked);
     if (const std::string driver = test.value("driver", ""); !driver.empty())
         node.profile.traits.push_back({"driver", driver, 85});
     for (const auto& gpu : test.at("gpus")) {
@@ -126,12 +125,12 @@ std::string test_json(const Machine& machine, const Diagnosis& diagnosis) {
 Result<Examined> read_test_json(std::string_view text, const std::string& name) {
     const auto report = parse_json(text);
     if (!report) return failure(formatted("{}: damaged report: {}", name, report.error().message));
-    auto findings = findings_of_report(*report, 0, name);
-    if (!findings) return failure(findings.error());
+    auto stored = read_parsed_report(*report, 0, name);
+    if (!stored) return failure(stored.error());
     if (!report->contains("test"))
         return failure(name + ": this report is not from `cuwhy test`; compare takes those, and snapshots");
     try {
-        return read_tested_node(*report, std::move(*findings));
+        return read_tested_node(*report, std::move(*stored));
     } catch (const Json::exception& error) {
         return failure(formatted("{}: damaged report: {}", name, std::string_view(error.what())));
     }
