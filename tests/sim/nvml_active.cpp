@@ -13,12 +13,13 @@ namespace {
 
 template <typename T>
 int read_sensor(const void* device, const std::string& key, T usual, T* value) {
+    const std::string own_key = "active." + key;
     std::array<char, 96> uuid{};
     nvmlDeviceGetUUID(device, uuid.data(), uuid.size());
     for (int index = 0; index < sim::number("gpus"); ++index) {
         const std::string prefix = "gpu" + std::to_string(index) + ".";
         if (sim::setting(prefix + "uuid") != uuid.data()) continue;
-        const std::string name = prefix + "active." + key;
+        const std::string name = prefix + own_key;
         *value = sim::setting(name).empty() ? usual : static_cast<T>(sim::number(name));
     }
     return 0;

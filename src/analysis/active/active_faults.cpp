@@ -88,6 +88,7 @@ bool test_is_answered(const Machine& machine) {
 std::vector<Unchecked> unchecked_in_test(const Machine& machine) {
     const ActiveTest& test = *machine.test;
     std::vector<Unchecked> list;
+    list.reserve(test.skipped.size());
     for (const auto& [what, why] : test.skipped) list.push_back({what, why});
     for (const auto& gpu : test.gpus) {
         if (!burn_is_complete(gpu)) continue;
