@@ -24,6 +24,7 @@ spec:
             nodeSelectorTerms:
               - matchExpressions: [{key: nvidia.com/gpu.present, operator: In, values: ["true"]}]
               - matchExpressions: [{key: cloud.google.com/gke-accelerator, operator: Exists}]
+      nodeSelector: {kubernetes.io/arch: amd64} # the program in the image is for x86-64
       tolerations:
         - operator: Exists # a tainted node is the one that most needs a check
       automountServiceAccountToken: false

@@ -151,15 +151,19 @@ def test_the_plugin_is_added_to_node_problem_detector(api, check_node):
         "metadata": {"labels": {"app": name}},
         "spec": {"containers": [{"name": name, "image": name, "command": [f"/{name}"]}]},
     }
+    small = {"cpu": "10m", "memory": "80Mi"}  # as in its own manifest
+    pod["spec"]["containers"][0]["resources"] = {"limits": small, "requests": small}
     stand_in = {"apiVersion": "apps/v1", "kind": "DaemonSet", "metadata": {"name": name}}
     stand_in["spec"] = {"selector": {"matchLabels": {"app": name}}, "template": pod}
     api.run("kubectl -n kube-system create -f -", input=json.dumps(stand_in))
     api.run(documented("kubernetes.md", "npd-patch.yaml"))
     (container,) = api.get(f"-n kube-system daemonset {name}")["spec"]["template"]["spec"]["containers"]
+    assert container["resources"] == {"limits": {"cpu": "500m", "memory": "256Mi"}, "requests": small}
     file = container["command"][-1].rsplit("/", 1)[1]
     plugin = json.loads(api.get("-n kube-system configmap cuwhy-plugin")["data"][file])
     (rule,) = plugin["rules"]
     assert rule["condition"] == plugin["conditions"][0]["type"]
+    assert int(rule["args"][rule["args"].index("--timeout") + 1]) < int(rule["timeout"].removesuffix("s"))
     outcome = check_node(container | {"command": [rule["path"], *rule["args"]]})
     assert (outcome.code, outcome.out[:19]) == (1, "gsp-timeout (reset)"), outcome
 
