@@ -21,7 +21,11 @@ Strings jobs_behind(const Machine& machine, const Finding& finding);
 
 /// Short, and free of any text that a user chose.
 std::string drain_reason(const Finding& finding);
-/// Whether cuwhy drained this node, for a cause that this diagnosis no longer shows in any form.
-bool may_resume(const NodeStatus& node, const Diagnosis& diagnosis);
+/// Whether cuwhy gave the node its present reason.
+bool is_own_drain(const NodeStatus& node);
+/// False where a drain would replace the reason for which the node is out of service: resuming could then undo that.
+bool may_drain(const NodeStatus& node);
+/// Whether cuwhy alone keeps this node out, for a cause that this diagnosis no longer shows in any form.
+bool may_resume(const NodeStatus& node, const Machine& machine, const Diagnosis& diagnosis);
 
 }  // namespace cuwhy

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <cstdint>
+#include <functional>
 #include <string>
 
-#include "actions/policy.hpp"
+#include "actions/reaper.hpp"
 #include "analysis/policy.hpp"
 
 namespace cuwhy {
@@ -17,7 +20,20 @@ struct HookSettings {
     double timeout_seconds = 0;
 };
 
+/// All that a hook reads from its node and does to it.
+struct HookWorld {
+    Variables variables;
+    Slurm slurm;
+    std::function<Machine()> look;
+    std::function<std::map<int, KillResult>(const ReapPlan&)> carry_out;
+    std::function<void()> pause;  ///< between two looks
+    std::function<void(const nlohmann::ordered_json& event, bool is_trouble)> log;
+    std::vector<int> ancestors;  ///< the processes that the hook runs under
+};
+
 /// Looks, acts as far as the settings allow, and logs both. True if Slurm must be told that the hook failed.
+bool run_node_hook(HookPoint point, const std::string& name, const HookSettings& settings, const HookWorld& world);
+/// The same, on this machine.
 bool run_node_hook(HookPoint point, const std::string& name, const HookSettings& settings);
 
 /// The one line for the job's output if its GPU is not fit; empty if it is.

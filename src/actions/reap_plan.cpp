@@ -114,7 +114,9 @@ private:
     [[nodiscard]] std::string job_may_run(const Process& process) const {
         const std::string job = in_jobs_cgroup(process) ? scope_->job : process.job();
         if (job.empty()) return "";
-        const auto running = status_of(job).running;
+        const auto [running, uid, unknown_state] = status_of(job);
+        if (!running && !unknown_state.empty())
+            return formatted("its job, {}, is in state {}, which cuwhy does not know", job, unknown_state);
         if (!running) return formatted("Slurm could not say whether its job, {}, still runs", job);
         return *running ? formatted("its job, {}, still runs", job) : "";
     }

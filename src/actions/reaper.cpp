@@ -77,6 +77,8 @@ std::vector<const ReapStep*> signal_and_wait(std::vector<const ReapStep*> target
     return targets;
 }
 
+}  // namespace
+
 std::vector<int> own_ancestors() {
     std::vector<int> ancestors;
     for (int pid = getpid(); pid > 0; pid = process_status(pid).value_or(ProcessStatus{}).parent)
@@ -84,14 +86,12 @@ std::vector<int> own_ancestors() {
     return ancestors;
 }
 
-}  // namespace
-
 ReapPlan prepare_reap(const Machine& machine, const ReapScope& scope, const ReapPolicy& policy, const Slurm& slurm,
-                      JobStatuses known) {
+                      JobStatuses known, const std::vector<int>& ancestors) {
     for (const auto& job : jobs_to_ask_about(machine, scope)) {
         if (!known.contains(job)) known[job] = slurm.job(job);
     }
-    return plan_reap(machine, scope, policy, known, own_ancestors());
+    return plan_reap(machine, scope, policy, known, ancestors);
 }
 
 std::map<int, KillResult> carry_out(const ReapPlan& plan, const ReapPolicy& policy) {

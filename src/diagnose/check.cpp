@@ -86,11 +86,13 @@ Diagnosis diagnose_machine(const Machine& machine, const Policy& policy) {
     Findings candidates = machine_candidates(machine, policy.health);
     // An error answers the question even if the settings go on to ignore it.
     const bool has_error = verdict_of(candidates, true) == Verdict::error;
-    Diagnosis diagnosis =
-        link_candidates({candidates.begin(), candidates.end()}, policy, has_error || is_answered(machine));
+    const auto unknown = unknown_health(survey_hardware(machine, policy.health));
+    Diagnosis diagnosis = link_candidates({candidates.begin(), candidates.end()}, policy,
+                                          has_error || (is_answered(machine) && unknown.empty()));
     attach_plans(machine, candidates, policy, diagnosis.findings);
     diagnosis.place = machine.place;
     diagnosis.unchecked = list_unchecked(machine, has_error);
+    append(diagnosis.unchecked, unknown);
     return diagnosis;
 }
 

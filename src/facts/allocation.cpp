@@ -4,42 +4,33 @@
 
 #include "base/ranges.hpp"
 #include "facts/queries.hpp"
+#include "facts/slurm_order.hpp"
 #include "nvidia/visible_devices.hpp"
 
 namespace cuwhy {
 namespace {
 
-/// The minor numbers of all of the node's GPUs, in PCI order; none if some are out of sight.
-std::vector<unsigned> minors_in_pci_order(const Machine& machine) {
-    std::vector<unsigned> minors;
-    // The module lists every GPU, and NVML only those that the device cgroup allows.
-    for (const auto& gpu : machine.probes.devices ? machine.probes.devices->report.gpus : std::vector<ModuleGpu>{}) {
-        if (!gpu.minor) return {};
-        minors.push_back(*gpu.minor);
-    }
-    const auto is_bound = [](const PciDevice& gpu) { return gpu.driver == "nvidia"; };
-    const bool all_seen =
-        std::cmp_greater_equal(minors.size(), std::ranges::count_if(machine.kernel.pci.or_empty().gpus, is_bound));
-    return all_seen ? minors : std::vector<unsigned>{};
+std::optional<bool> is_listed(const std::vector<unsigned>& order, unsigned minor,
+                              const std::vector<unsigned>& indexes) {
+    if (std::ranges::any_of(indexes, [&](unsigned index) { return index >= order.size(); })) return std::nullopt;
+    return std::ranges::any_of(indexes, [&](unsigned index) { return order[index] == minor; });
 }
 
-std::optional<bool> is_listed(std::vector<unsigned> minors, const SlurmNumbering& numbering, unsigned minor,
-                              const std::vector<unsigned>& indexes) {
-    if (numbering.uncertain) return std::nullopt;
-    if (!numbering.minors.empty()) std::erase_if(minors, [&](unsigned one) { return !holds(numbering.minors, one); });
-    if (!numbering.pci_order) std::ranges::sort(minors);
-    if (std::ranges::any_of(indexes, [&](unsigned index) { return index >= minors.size(); })) return std::nullopt;
-    return std::ranges::any_of(indexes, [&](unsigned index) { return minors[index] == minor; });
+bool is_uuid(std::string_view entry) {
+    return entry.starts_with("GPU-") || entry.starts_with("MIG-");
 }
 
 std::optional<bool> given_by_slurm(const Machine& machine, const NvmlGpu& gpu) {
     // Slurm itself set a hook's variables. In a job, the user may have changed this one.
-    const std::string uuids = machine.visit.hook ? machine.variables.get("CUDA_VISIBLE_DEVICES") : "";
-    if (uuids.starts_with("GPU-") || uuids.starts_with("MIG-")) {
-        const auto is_named = [&](const MigInstance& instance) { return holds(split(uuids, ','), instance.uuid); };
-        return holds(split(uuids, ','), gpu.uuid) ||
-               std::ranges::any_of(gpu.mig_instances.value_or(std::vector<MigInstance>{}), is_named);
-    }
+    const std::string list = machine.visit.hook ? machine.variables.get("CUDA_VISIBLE_DEVICES") : "";
+    const auto entries = split(list, ',');
+    const auto is_named = [&](const MigInstance& instance) {
+        return is_uuid(instance.uuid) && holds(entries, instance.uuid);
+    };
+    if ((is_uuid(gpu.uuid) && holds(entries, gpu.uuid)) ||
+        std::ranges::any_of(gpu.mig_instances.value_or(std::vector<MigInstance>{}), is_named))
+        return true;
+    if (std::ranges::all_of(entries, is_uuid)) return false;
     const auto indexes = slurm_gpu_indexes(machine.variables);
     if (indexes.empty()) return false;
     // A device cgroup leaves a job exactly its own.
@@ -62,13 +53,15 @@ std::vector<unsigned> slurm_gpu_indexes(const Variables& variables) {
 }
 
 std::optional<bool> slurm_lists(const Machine& machine, const NvmlGpu& gpu, const std::vector<unsigned>& indexes) {
-    const auto minors = minors_in_pci_order(machine);
-    // Each MIG instance takes an index of its own.
-    const bool has_mig = std::ranges::any_of(nvml_gpus(machine), [](const NvmlGpu* one) { return one->mig_enabled; });
-    if (minors.empty() || !gpu.minor || has_mig) return std::nullopt;
-    if (machine.slurm_numbering) return is_listed(minors, *machine.slurm_numbering, *gpu.minor, indexes);
-    const auto by_pci = is_listed(minors, {true, {}}, *gpu.minor, indexes);
-    return by_pci == is_listed(minors, {false, {}}, *gpu.minor, indexes) ? by_pci : std::nullopt;
+    if (!gpu.minor) return std::nullopt;
+    if (const auto order = slurm_order(machine)) return is_listed(*order, *gpu.minor, indexes);
+    // A job in a container cannot see Slurm's files, so the usual orders stand in. A hook acts, and may not guess.
+    if (machine.visit.hook || has_gres_conf(machine) || std::ranges::any_of(nvml_gpus(machine), &NvmlGpu::mig_enabled))
+        return std::nullopt;
+    auto minors = minors_in_pci_order(machine);
+    const auto by_bus = is_listed(minors, *gpu.minor, indexes);
+    std::ranges::sort(minors);
+    return by_bus == is_listed(minors, *gpu.minor, indexes) ? by_bus : std::nullopt;
 }
 
 std::optional<bool> was_given(const Machine& machine, const NvmlGpu& gpu) {
@@ -81,6 +74,8 @@ std::optional<bool> was_given(const Machine& machine, const NvmlGpu& gpu) {
 }
 
 bool shares_its_gpus(const Machine& machine) {
+    // Slurm does not tell a hook whether the job had shards, so it is enough that the node has them.
+    if (machine.visit.hook && machine.slurm_numbering && machine.slurm_numbering->shared == true) return true;
     return machine.variables.has("SLURM_SHARDS_ON_NODE") || machine.variables.has("CUDA_MPS_ACTIVE_THREAD_PERCENTAGE");
 }
 

@@ -28,8 +28,10 @@ struct GpuHealth {
     std::optional<unsigned> widest_link;
     std::optional<unsigned> busy_percent;  ///< asked only beside a narrow link
     std::optional<std::uint64_t> replays;
-    std::optional<unsigned> nvlinks_up;
-    std::optional<bool> offers_p2p;  ///< to the next GPU; asked only without NVLink
+    std::optional<unsigned> nvlinks_up;  ///< absent unless every link told its state
+    std::optional<bool> offers_p2p;      ///< to the next GPU; asked only without NVLink
+    std::optional<unsigned> nvlinks;
+    std::optional<Strings> unknown_values;  ///< such as "NVLink state 9"
 };
 
 /// All the Xids of one number on one device since the log last showed it starting afresh, told by the latest.

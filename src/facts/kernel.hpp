@@ -19,6 +19,8 @@ struct PciDevice {
 struct PciBus {
     std::vector<PciDevice> gpus;
     unsigned switches = 0;  ///< NVSwitches
+    /// The ConnectX functions that manage Blackwell's NVSwitches, which are not on the bus. Sought if a link is down.
+    std::optional<unsigned> switch_bridges;
 };
 
 enum class ModuleFlavor : std::uint8_t { unknown, proprietary, open };

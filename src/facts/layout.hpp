@@ -119,6 +119,7 @@ void each_field(PciDevice& device, auto& field) {
 void each_field(PciBus& bus, auto& field) {
     field("gpus", bus.gpus);
     field("nvswitches", bus.switches);
+    field("nvswitch_bridges", bus.switch_bridges);
 }
 
 void each_field(KernelModule& module, auto& field) {
@@ -274,6 +275,9 @@ void each_field(NvmlGpu& gpu, auto& field) {
     field("processes", gpu.processes);
     field("memory_is_hosts", gpu.memory_is_hosts);
     field("capability", gpu.capability);
+    field("fabric_health_mask", gpu.fabric_health_mask);
+    field("fabric_health_summary", gpu.fabric_health_summary);
+    field("unknown_values", gpu.unknown_values);
 }
 
 void each_field(NvmlReport& report, auto& field) {
@@ -376,10 +380,19 @@ void each_field(HoldersReport& report, auto& field) {
     field("complete", report.complete);
 }
 
+void each_field(GresCount& gres, auto& field) {
+    field("type", gres.type);
+    field("count", gres.count);
+}
+
 void each_field(SlurmNumbering& numbering, auto& field) {
     field("pci_order", numbering.pci_order);
     field("minors", numbering.minors);
     field("uncertain", numbering.uncertain);
+    field("doubt", numbering.doubt);
+    field("detection", numbering.detection);
+    field("counts", numbering.counts);
+    field("shared", numbering.shared);
 }
 
 void each_field(SkippedProbe& skipped, auto& field) {

@@ -23,6 +23,8 @@ void each_field(GpuHealth& gpu, auto& field) {
     field("replays", gpu.replays);
     field("nvlinks_up", gpu.nvlinks_up);
     field("offers_p2p", gpu.offers_p2p);
+    field("nvlinks", gpu.nvlinks);
+    field("unknown_values", gpu.unknown_values);
 }
 
 void each_field(XidEvent& xid, auto& field) {

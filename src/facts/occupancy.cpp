@@ -105,7 +105,10 @@ private:
     /// A listed pid is believed only if that process has the GPU open: it may be recycled, or of another namespace.
     [[nodiscard]] bool is_living_owner(const Process& process) const {
         if (process.dead) return false;
-        return process.exiting || !process.readable || !gpu_->minor || use_of(process, *gpu_) != nullptr;
+        if (process.exiting || !process.readable || !gpu_->minor) return true;
+        // A monitor that has taken over a dead creator's pid has the GPU open too, but maps nothing of the driver's.
+        const NodeUse* use = use_of(process, *gpu_);
+        return use != nullptr && (!on_host_ || use->mappings > 0 || process.control_mappings > 0 || process.maps_uvm);
     }
 
     [[nodiscard]] bool is_listed_anywhere(const Process& process) const {

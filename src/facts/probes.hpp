@@ -118,6 +118,9 @@ struct NvmlGpu {
     std::optional<bool>
         memory_is_hosts;            ///< managed by the OS (Grace) or a hypervisor (vGPU), so no process need own it
     std::optional<int> capability;  ///< 90 for sm_90
+    std::optional<unsigned> fabric_health_mask;
+    std::optional<unsigned> fabric_health_summary;
+    std::optional<Strings> unknown_values;  ///< such as "compute mode 9"
 };
 
 struct NvmlReport {

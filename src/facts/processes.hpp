@@ -64,11 +64,21 @@ struct HoldersReport {
     bool complete = false;
 };
 
-/// How Slurm numbers this node's GPUs, from gres.conf.
+/// One `gpu[:TYPE]:COUNT` of a node's `Gres=`.
+struct GresCount {
+    std::string type;
+    unsigned count = 0;
+};
+
+/// How Slurm numbers this node's GPUs, from gres.conf and slurm.conf.
 struct SlurmNumbering {
-    bool pci_order = false;        ///< AutoDetect=nvml
-    std::vector<unsigned> minors;  ///< of its File= entries; with none, every GPU counts
-    bool uncertain = false;        ///< the file could mean an order that is neither of these
+    bool pci_order = false;                          ///< Slurm is told to try NVML, which counts along the bus
+    std::vector<unsigned> minors;                    ///< of the File= entries that `Gres=` takes, in that order
+    bool uncertain = false;                          ///< the files could mean another order
+    std::optional<std::string> doubt{};              ///< why
+    std::optional<std::string> detection{};          ///< AutoDetect; empty if it is off
+    std::optional<std::vector<GresCount>> counts{};  ///< absent if the node's `Gres=` was not found
+    std::optional<bool> shared{};                    ///< the node has shards or MPS, or that cannot be ruled out
 };
 
 }  // namespace cuwhy

@@ -1,5 +1,6 @@
 #include "nvidia/errors.hpp"
 
+#include <algorithm>
 #include <array>
 
 #include "base/format.hpp"
@@ -20,6 +21,7 @@ constexpr auto cuda_table = std::to_array<ErrorName>({
     {34, "CUDA_ERROR_STUB_LIBRARY"},
     {36, "CUDA_ERROR_CALL_REQUIRES_NEWER_DRIVER"},
     {46, "CUDA_ERROR_DEVICE_UNAVAILABLE"},
+    {47, "CUDA_ERROR_MULTICAST_RESOURCE_FULL"},
     {100, "CUDA_ERROR_NO_DEVICE"},
     {101, "CUDA_ERROR_INVALID_DEVICE"},
     {102, "CUDA_ERROR_DEVICE_NOT_LICENSED"},
@@ -48,6 +50,7 @@ constexpr auto cuda_table = std::to_array<ErrorName>({
     {224, "CUDA_ERROR_UNSUPPORTED_EXEC_AFFINITY"},
     {225, "CUDA_ERROR_UNSUPPORTED_DEVSIDE_SYNC"},
     {226, "CUDA_ERROR_CONTAINED"},
+    {227, "CUDA_ERROR_INSUFFICIENT_LOADER_VERSION"},
     {300, "CUDA_ERROR_INVALID_SOURCE"},
     {301, "CUDA_ERROR_FILE_NOT_FOUND"},
     {302, "CUDA_ERROR_SHARED_OBJECT_SYMBOL_NOT_FOUND"},
@@ -108,6 +111,9 @@ constexpr auto cuda_table = std::to_array<ErrorName>({
     {914, "CUDA_ERROR_INVALID_RESOURCE_TYPE"},
     {915, "CUDA_ERROR_INVALID_RESOURCE_CONFIGURATION"},
     {916, "CUDA_ERROR_KEY_ROTATION"},
+    {917, "CUDA_ERROR_STREAM_DETACHED"},
+    {918, "CUDA_ERROR_GRAPH_RECAPTURE_FAILURE"},
+    {919, "CUDA_ERROR_FABRIC_NOT_READY"},
     {999, "CUDA_ERROR_UNKNOWN"},
 });
 
@@ -138,6 +144,7 @@ constexpr auto nvml_table = std::to_array<ErrorName>({
     {23, "NVML_ERROR_INSUFFICIENT_RESOURCES"},
     {24, "NVML_ERROR_FREQ_NOT_SUPPORTED"},
     {25, "NVML_ERROR_ARGUMENT_VERSION_MISMATCH"},
+    {26, "NVML_ERROR_DEPRECATED"},
     {27, "NVML_ERROR_NOT_READY"},
     {28, "NVML_ERROR_GPU_NOT_FOUND"},
     {29, "NVML_ERROR_INVALID_STATE"},
@@ -164,6 +171,10 @@ std::string describe_cuda_error(int code) {
 
 std::string describe_nvml_error(int code) {
     return describe(nvml_table, code);
+}
+
+bool is_nvml_error(int code) {
+    return std::ranges::count(nvml_table, code, &ErrorName::code) > 0;
 }
 
 }  // namespace cuwhy::nvidia

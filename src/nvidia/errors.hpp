@@ -16,6 +16,7 @@ std::span<const ErrorName> cuda_errors();
 /// "304 (CUDA_ERROR_OPERATING_SYSTEM)", or the number alone if it is newer than the table.
 std::string describe_cuda_error(int code);
 std::string describe_nvml_error(int code);
+bool is_nvml_error(int code);
 
 struct RuntimeError {
     int code;

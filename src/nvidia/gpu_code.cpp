@@ -55,6 +55,10 @@ bool code_runs_on(bool is_ptx, int arch, std::string_view suffix, int gpu) {
     return arch <= gpu && ((is_ptx && suffix.empty()) || arch / 10 == gpu / 10);
 }
 
+bool needs_own_code(int gpu, int cuda) {
+    return gpu == 53 || gpu == 62 || ((gpu == 72 || gpu == 87) && cuda < 13020);
+}
+
 int newest_ptx(int cuda) {
     const int major = cuda_major(cuda);
     const int minor = cuda % 1000 / 10;

@@ -8,6 +8,8 @@ namespace cuwhy::nvidia {
 
 /// `suffix` is "a", "f" or empty.
 bool code_runs_on(bool is_ptx, int arch, std::string_view suffix, int gpu);
+/// A Jetson's GPU, for which machine code that was built for a card is not promised to work before CUDA 13.2.
+bool needs_own_code(int gpu, int cuda);
 /// The newest PTX that a driver of this CUDA version compiles.
 int newest_ptx(int cuda);
 /// The first CUDA version with this PTX.

@@ -11,10 +11,14 @@ namespace cuwhy::nvidia::nvml {
 using Device = void*;
 
 constexpr int success = 0;
+constexpr int invalid_argument = 2;
 constexpr int not_supported = 3;
 constexpr int no_permission = 4;
 constexpr int not_found = 6;
 constexpr int insufficient_size = 7;
+constexpr int insufficient_power = 8;
+constexpr int timeout = 10;
+constexpr int interrupt_trouble = 11;
 constexpr int function_not_found = 13;
 constexpr int corrupted_inforom = 14;
 constexpr int gpu_is_lost = 15;
@@ -73,6 +77,17 @@ struct FabricInfo {
     unsigned char state;
 };
 
+/// Version 2 ends before the summary.
+struct FabricHealth {
+    static constexpr std::uint32_t version_2 = 36 | (2U << 24U);
+    static constexpr std::uint32_t version_3 = 40 | (3U << 24U);
+
+    std::uint32_t version = version_3;
+    FabricInfo info{};
+    unsigned mask = 0;
+    unsigned char summary = 0;
+};
+
 constexpr Symbol<int()> init{"nvmlInit_v2"};
 constexpr Symbol<int(char*, unsigned)> driver_version{"nvmlSystemGetDriverVersion"};
 constexpr Symbol<int(unsigned*)> device_count{"nvmlDeviceGetCount_v2"};
@@ -90,6 +105,7 @@ constexpr Symbol<int(Device, unsigned*, unsigned*)> mig_mode{"nvmlDeviceGetMigMo
 constexpr Symbol<int(Device, unsigned*)> most_mig_devices{"nvmlDeviceGetMaxMigDeviceCount"};
 constexpr Symbol<int(Device, unsigned, Device*)> mig_device_by_index{"nvmlDeviceGetMigDeviceHandleByIndex"};
 constexpr Symbol<int(Device, FabricInfo*)> fabric_info{"nvmlDeviceGetGpuFabricInfo"};
+constexpr Symbol<int(Device, FabricHealth*)> fabric_health{"nvmlDeviceGetGpuFabricInfoV"};
 
 constexpr Symbol<int(Device, int*)> virtualization_mode{"nvmlDeviceGetVirtualizationMode"};
 

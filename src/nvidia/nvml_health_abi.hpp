@@ -21,11 +21,6 @@ constexpr unsigned recovery_action = 230;
 
 namespace recovery {
 constexpr unsigned none = 0;
-constexpr unsigned reset = 1;
-constexpr unsigned reboot = 2;
-constexpr unsigned drain_p2p = 3;
-constexpr unsigned drain_and_reset = 4;
-constexpr unsigned recover_imex = 5;
 }  // namespace recovery
 
 namespace clocks {
@@ -37,10 +32,12 @@ constexpr std::uint64_t power_brake = 0x80;
 constexpr std::uint64_t slowdowns = hardware_slowdown | software_thermal | hardware_thermal | power_brake;
 }  // namespace clocks
 
+constexpr int double_value = 0;
 constexpr int unsigned_value = 1;
 constexpr int signed_value = 5;
 constexpr int short_value = 6;
-constexpr unsigned nvlink_inactive = 0;  ///< a link that sleeps to save power has another state
+constexpr unsigned nvlink_active = 1;
+constexpr unsigned nvlink_asleep = 2;  ///< to save power
 constexpr int p2p_reads = 0;
 constexpr int p2p_ok = 0;
 

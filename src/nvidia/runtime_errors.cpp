@@ -15,6 +15,8 @@ constexpr auto table = std::to_array<RuntimeError>({
     {7, "cudaErrorProfilerAlreadyStarted", "profiler already started"},
     {8, "cudaErrorProfilerAlreadyStopped", "profiler already stopped"},
     {9, "cudaErrorInvalidConfiguration", "invalid configuration argument"},
+    {10, "cudaErrorVersionTranslation",
+     "Driver is newer than runtime and returned parameters the runtime cannot process"},
     {12, "cudaErrorInvalidPitchValue", "invalid pitch argument"},
     {13, "cudaErrorInvalidSymbol", "invalid device symbol"},
     {16, "cudaErrorInvalidHostPointer", "invalid host pointer"},
@@ -80,6 +82,7 @@ constexpr auto table = std::to_array<RuntimeError>({
     {224, "cudaErrorUnsupportedExecAffinity", "the provided execution affinity is not supported"},
     {225, "cudaErrorUnsupportedDevSideSync", "the provided PTX contains unsupported call to cudaDeviceSynchronize"},
     {226, "cudaErrorContained", "Invalid access of peer GPU memory over nvlink or a hardware error"},
+    {227, "cudaErrorInsufficientLoaderVersion", "Loader version is insufficient for fatbin"},
     {300, "cudaErrorInvalidSource", "device kernel image is invalid"},
     {301, "cudaErrorFileNotFound", "file not found"},
     {302, "cudaErrorSharedObjectSymbolNotFound", "shared object symbol not found"},
@@ -148,6 +151,9 @@ constexpr auto table = std::to_array<RuntimeError>({
      "one or more resources passed in are not valid resource types for the operation"},
     {915, "cudaErrorInvalidResourceConfiguration",
      "one or more resources are insufficient or non-applicable for the operation"},
+    {917, "cudaErrorStreamDetached", "the green context associated with the stream has been destroyed"},
+    {918, "cudaErrorGraphRecaptureFailure", "recapturing to the source graph failed and had to be terminated"},
+    {919, "cudaErrorFabricNotReady", "GPU fabric is not ready within the probe wait budget"},
     {999, "cudaErrorUnknown", "unknown error"},
     // As earlier releases, and the driver, word them.
     {35, "cudaErrorInsufficientDriver", "driver version is insufficient"},
@@ -162,11 +168,11 @@ constexpr auto table = std::to_array<RuntimeError>({
     {804, "cudaErrorCompatNotSupportedOnDevice", "forward compatibility was attempted"},
 });
 
-/// Before CUDA 10.1 the runtime had numbers of its own. These have no other meaning in use today.
+/// Before CUDA 10.1 the runtime had numbers of its own. These have no other meaning in use today, as 10 and 47 have.
 constexpr auto renumbered = std::to_array<std::pair<int, int>>({
-    {6, 702},  {7, 701},  {8, 98},   {10, 101}, {11, 1},   {29, 4},   {30, 999}, {33, 400}, {38, 100},
-    {39, 214}, {47, 200}, {48, 209}, {59, 710}, {63, 304}, {64, 217}, {70, 800}, {71, 801}, {72, 714},
-    {73, 715}, {74, 716}, {75, 717}, {76, 718}, {77, 700}, {78, 218}, {80, 220}, {81, 221}, {82, 720},
+    {6, 702},  {7, 701},  {8, 98},   {11, 1},   {29, 4},   {30, 999}, {33, 400}, {38, 100}, {39, 214},
+    {48, 209}, {59, 710}, {63, 304}, {64, 217}, {70, 800}, {71, 801}, {72, 714}, {73, 715}, {74, 716},
+    {75, 717}, {76, 718}, {77, 700}, {78, 218}, {80, 220}, {81, 221}, {82, 720},
 });
 
 }  // namespace

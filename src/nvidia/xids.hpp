@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <optional>
 #include <string_view>
 
 /// The numbers under which the driver logs a GPU's errors. Both the log patterns and the health rules read this.
@@ -20,9 +20,12 @@ enum class XidKind : std::uint8_t {
     nvlink,
     nvlink_graded,  ///< the line says Fatal or Nonfatal
     stopped,
-    advice,    ///< the line names the recovery action
-    follower,  ///< only ever a result of something else
+    advice,           ///< the line names the recovery action
+    follower,         ///< only ever a result of something else
+    context_timeout,  ///< a program can cause it too
+    wear,             ///< the GPU carries on, but its vendor should hear of it
     other,
+    unknown,
 };
 
 enum class XidRemedy : std::uint8_t { none, rerun, reset, reboot, replace };
@@ -38,8 +41,9 @@ constexpr int xid_off_the_bus = 79;
 constexpr int xid_contained_ecc = 94;
 constexpr int xid_advice = 154;
 
-std::span<const Xid> known_xids();
-/// A number that is not in the table is of kind `other`, and asks only for a rerun.
+/// A number that is not in the table is of kind `unknown`.
 Xid find_xid(int number);
+/// The recovery action in Xid 154's "changed from 0x0 (None) to 0x1 (PF FLR)".
+std::optional<unsigned> recovery_in(std::string_view line);
 
 }  // namespace cuwhy::nvidia

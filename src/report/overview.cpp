@@ -217,6 +217,8 @@ std::string headline(const Machine& machine, const Diagnosis& diagnosis) {
     if (diagnosis.verdict == Verdict::error) return "";
     const auto passed = std::ranges::count_if(
         cuda_probes(machine), [](const auto* probe) { return probe->report.trial && probe->report.trial->passed; });
+    if (diagnosis.verdict == Verdict::unknown && cuda_works(machine))
+        return "CUDA works, but it is not known whether the GPUs are healthy: see what went unchecked.";
     if (diagnosis.verdict == Verdict::unknown && passed > 0) {
         return formatted("A test kernel ran on {} of {} GPUs; for the rest, see what went unchecked.", passed,
                          cuda_devices(machine).size());

@@ -101,7 +101,7 @@ def test_sample(case, tmp_path):
         ("CUDA error: operation not supported", "cuda-error-unexplained"),
         ("CUDA error 997", "cuda-error-unexplained"),
         ("CUBLAS_STATUS_EXECUTION_FAILED", "cuda-error-unexplained"),
-        ("NVRM: Xid (PCI:0000:01:00): 175, something new", "cuda-error-unexplained"),
+        ("NVRM: Xid (PCI:0000:01:00): 275, something new", "cuda-error-unexplained"),
         (
             "========= Invalid __global__ write of size 4\n=========  and is 1 bytes after the nearest allocation",
             "buffer-overrun",

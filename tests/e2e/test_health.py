@@ -16,16 +16,20 @@ FAULTS = [
     ({"recovery": 2}, "gpu-reset-required", "error", "reboot"),
     ({"recovery": 3}, "gpu-reset-required", "warning", "rerun"),
     ({"recovery": 4}, "gpu-reset-required", "error", "reset"),
+    ({"recovery": 5}, "gpu-reset-required", "warning", "rerun"),
+    ({"recovery": 6}, "gpu-reset-required", "error", "reboot"),
+    ({"recovery": 7}, "gpu-reset-required", "error", "reboot"),
     ({"clocks": 0x48}, "gpu-throttled", "warning", "rerun"),
     ({"clocks": 0x20}, "gpu-throttled", "warning", "rerun"),
     ({"clocks": 0x89}, "gpu-throttled", "warning", "rerun"),
     ({"width": 4, "busy": 90}, "pcie-degraded", "warning", "reboot"),
     ({"replays": 2_000_000_000}, "pcie-degraded", "warning", "reboot"),
 ]
+JOINED = {"fabric_state": 3, "fabric_status": 0}
 NEAR_MISSES = {
     "old errors": {"lifetime_corrected": 9000, "lifetime_uncorrected": 3, "retired_single": 2, "retired_double": 3},
     "nothing is supported": dict.fromkeys(SOUND),
-    "an unknown recovery action": {"recovery": 77},
+    "the board's own limits": {"clocks": 0x600},
     "the power cap": {"clocks": 0x4},
     "an idle laptop": {"clocks": 0x21},
     "a change of clocks": {"clocks": 0x8, "later_clocks": 0},
@@ -44,6 +48,30 @@ def test_fault(node, health, cause, severity, action):
 @pytest.mark.parametrize("name", NEAR_MISSES)
 def test_near_miss(node, name):
     assert node.healthy(Gpu(0), Gpu(1, health=NEAR_MISSES[name])).check().quiet().unchecked == {}
+
+
+@pytest.mark.parametrize(
+    ("gpu", "driver", "words"),
+    [
+        ({"health": {"recovery": 77}}, {}, "recovery action 77"),
+        ({"health": {"clocks": 0x4000}}, {}, "clock event reason 0x4000"),
+        ({"health": {"nvlinks": 18, "nvlinks_up": 17, "other_links_state": 9}}, {}, "NVLink state 9"),
+        ({"health": {"p2p_status": 40}}, {}, "peer-to-peer status 40"),
+        ({"health": {"fabric_mask": 0xF00}}, JOINED, "15 for the fabric's incorrect configuration"),
+        ({"health": {"fabric_mask": 1 << 28}}, JOINED, "bits 0x10000000"),
+        ({"health": {"fabric_mask": 0, "fabric_summary": 9}}, JOINED, "9 for the fabric's health summary"),
+        ({"compute_mode": 9}, {}, "compute mode 9"),
+        ({}, {"fabric_state": 9}, "fabric state 9"),
+        ({}, {"fault.uncorrected.0": 55}, "NVML error 55"),
+        ({}, {"fault.uncorrected.0": 8}, "INSUFFICIENT_POWER"),
+    ],
+)
+def test_a_value_with_no_known_meaning_is_never_healthy(node, gpu, driver, words):
+    node.healthy(Gpu(0, **gpu), Gpu(1)).driver.update(driver)
+    for options in [[], ["--passive"]]:
+        outcome = node.check(*options)
+        assert (outcome.code, outcome.report["verdict"]) == (3, "unknown"), outcome
+        assert words in outcome.unchecked["the state of GPU 0"]
 
 
 def test_an_old_driver_still_shows_throttling(node):
@@ -124,10 +152,16 @@ class TestMissingGpus:
 
 
 class TestNvlink:
-    def board(self, node, *links, switches=True, **second):
-        gpus = [Gpu(n, health={"nvlinks": 18, "nvlinks_up": up}, **(second if n else {})) for n, up in enumerate(links)]
-        for name, value in {"vendor": "0x10de", "class": "0x068000"}.items() if switches else []:
-            node.write(f"/sys/bus/pci/devices/0000:05:00.0/{name}", value)
+    @pytest.fixture(autouse=True)
+    def long_after_the_boot(self, node):
+        node.write_proc("uptime", "9000.00 1.00\n")
+
+    def board(self, node, *links, switches=True, name="NVIDIA H100 80GB HBM3", others=0, **second):
+        """`links` are the counts that are up, and `others` is the state of the rest."""
+        health = [{"nvlinks": 18, "nvlinks_up": up, "other_links_state": others} for up in links]
+        gpus = [Gpu(n, name=name, health=one, **(second if n else {})) for n, one in enumerate(health)]
+        for file, value in {"vendor": "0x10de", "class": "0x068000"}.items() if switches else []:
+            node.write(f"/sys/bus/pci/devices/0000:05:00.0/{file}", value)
         return node.healthy(*gpus).check("--passive")
 
     def test_links_down(self, node):
@@ -137,7 +171,56 @@ class TestNvlink:
         node.check().only("nvlink-error", saying="GPU 1 has 16 NVLinks up")
 
     def test_a_card_without_a_bridge(self, node):
-        self.board(node, 12, 12, 0, switches=False).quiet()
+        self.board(node, 12, 12, 0, 0, switches=False, name="NVIDIA H100 PCIe").quiet()
+
+    def test_one_gpu_of_a_board_in_a_virtual_machine(self, node):
+        node.driver.update(JOINED)
+        self.board(node, 0, switches=False).quiet()
+
+    @pytest.mark.parametrize(("up", "words"), [(0, "no NVLink up"), (17, "17 NVLinks up, where its model has 18")])
+    def test_every_gpu_has_lost_the_same(self, node, up, words):
+        outcome = self.board(node, up, up)
+        assert (outcome.code, outcome.problems) == (1, ["nvlink-error"] * 2), outcome
+        assert words in outcome.report["findings"][0]["summary"]
+
+    def test_a_link_that_carries_no_traffic_is_down_and_one_that_sleeps_is_up(self, node):
+        self.board(node, 18, 17, others=3).only("nvlink-error", saying="GPU 1 has 17 NVLinks up")
+        node.gpus[1].health["other_links_state"] = 2
+        node.check().quiet()
+
+    def test_blackwells_switches_show_only_in_a_network_cards_product_data(self, node):
+        node.write("/sys/bus/pci/devices/0000:05:00.0/vendor", "0x15b3\n")
+        node.write("/sys/bus/pci/devices/0000:05:00.0/vpd", b"\x82\x0a\0ConnectX-7\x90\x07\0PN\x04MCX7x")
+        self.board(node, 18, 16, switches=False, name="NVIDIA B200").only("nvlink-error", "warning")
+        node.write("/sys/bus/pci/devices/0000:05:00.0/vpd", b"\x82\x0a\0ConnectX-7\x90\x0e\0VA\x0bSMDL=SW_MNG")
+        node.check().only("nvlink-error", "error")
+
+    def test_a_gpu_that_has_joined_a_fabric_needs_its_links(self, node):
+        node.driver.update(JOINED)
+        self.board(node, 18, 0, switches=False, name="NVIDIA GB200").only("nvlink-error", saying="no NVLink up")
+
+    def test_a_query_that_fails_leaves_the_links_unchecked(self, node):
+        node.fault("nvlinks_up.1", 999)
+        outcome = self.board(node, 18, 18)
+        assert (outcome.code, "NVLinks" in outcome.unchecked["the state of GPU 1"]) == (3, True), outcome
+
+    @pytest.mark.parametrize(
+        ("mask", "summary", "severity", "words"),
+        [
+            (0x1AA, 1, None, ""),
+            (0x1AA, None, None, ""),
+            (0x1A9, None, "error", "lost bandwidth"),
+            (0x19A, 2, "error", "route is broken"),
+            (0x1A6, 1, "warning", "being recovered"),
+            (0x5AA, 2, "error", "configuration is wrong"),
+            (0, 2, "error", "not call it fully healthy"),
+            (0, 3, "warning", "not call it fully healthy"),
+        ],
+    )
+    def test_the_fabrics_own_health(self, node, mask, summary, severity, words):
+        node.healthy(Gpu(0, health={"fabric_mask": mask, "fabric_summary": summary})).driver.update(JOINED)
+        outcome = node.check("--passive")
+        outcome.only("nvlink-error", severity, saying=words) if severity else outcome.quiet()
 
     def test_mig_turns_them_off(self, node):
         self.board(node, 18, 0, mig=True, instances=["MIG-1"]).quiet()

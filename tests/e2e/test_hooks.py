@@ -18,6 +18,12 @@ DRAIN = 'drain = ["gpu-memory-orphaned", "gpu-exclusive-busy", "driver-unrespons
 def exclusive_gpus(site):
     site.node.healthy(Gpu(0, compute_mode=EXCLUSIVE), Gpu(1, compute_mode=EXCLUSIVE))
     site.fake_slurm(squeue="8 0 RUNNING")
+    configure(site, "gpu:2", "Name=gpu File=/dev/nvidia[0-1]")
+
+
+def configure(site, gres, gres_conf):
+    site.node.write("/etc/slurm/slurm.conf", f"NodeName=n[1-4] Gres={gres}\n")
+    site.node.write("/etc/slurm/gres.conf", gres_conf + "\n")
 
 
 def hook(site, point, settings="", *arguments, **env):
@@ -72,7 +78,55 @@ def test_reap_gpu_takes_a_container_on_the_jobs_gpu_alone(site, point):
     assert site.slurm_calls() == []
 
 
-@pytest.mark.parametrize("squeue", ["8 0 RUNNING", None])
+@pytest.mark.parametrize(
+    ("gres", "gres_conf", "words"),
+    [
+        ("gpu:1", "AutoDetect=nvml", "asks for 1 GPU of type 'any', but 2 would fit"),
+        ("gpu:2", "AutoDetect=nvml\nName=gpu File=/dev/nvidia[1,0]", "different orders"),
+        ("gpu:2", "Include absent.conf", "cannot be read"),
+        ("gpu:2", "", "no gres.conf"),
+        ("gpu:2,shard:8", "Name=gpu File=/dev/nvidia[0-1]", "shards"),
+    ],
+)
+def test_a_gpu_that_is_not_certainly_the_jobs_alone_is_not_cleared(site, gres, gres_conf, words):
+    configure(site, gres, gres_conf)
+    pids = [site.start("context", cgroup=DOCKER, CUDA_VISIBLE_DEVICES=gpu)[0] for gpu in "01"]
+    _, event = hook(site, "epilog", 'reap = "gpu"')
+    assert (all(map(alive, pids)), words in event["gpus_uncertain"], event["spared"][0]["pid"]) == (True, True, pids[0])
+
+
+def test_a_display_card_that_slurm_leaves_out_shifts_the_rest(site):
+    site.node.gpus[0].name = "NVIDIA T400"
+    site.node.load_module()
+    configure(site, "gpu:h100:1", "AutoDetect=nvml")
+    pids = [site.start("context", cgroup=DOCKER, CUDA_VISIBLE_DEVICES=gpu.uuid)[0] for gpu in site.node.gpus]
+    hook(site, "epilog", 'reap = "gpu"')
+    assert list(map(alive, pids)) == [True, False]
+
+
+def test_a_uuid_from_slurm_needs_no_gres_conf(site):
+    configure(site, "gpu:2", "")
+    pids = [site.start("context", cgroup=DOCKER, CUDA_VISIBLE_DEVICES=gpu)[0] for gpu in "01"]
+    hook(site, "epilog", 'reap = "gpu"', CUDA_VISIBLE_DEVICES=site.node.gpus[1].uuid)
+    assert list(map(alive, pids)) == [True, False]
+
+
+@pytest.mark.parametrize("squeue", ["8 0 PENDING", "8 0 REQUEUED", "8 0 REQUEUE_HOLD", "8 0 RUNNING n[2,10-11]"])
+def test_what_a_requeued_job_left_here_is_ended(site, squeue):
+    site.fake_slurm(squeue=squeue)
+    (pid,) = site.start("context", SLURM_JOB_ID="8", SLURM_JOB_GPUS="0")
+    hook(site, "prolog", 'reap = "gpu"')
+    assert not alive(pid)
+
+
+@pytest.mark.parametrize("squeue", ["7 0 RUNNING n1", "7 1 1-02:03:04"], ids=["first run", "younger than this run"])
+def test_a_prolog_spares_what_its_job_has_started_here_already(site, squeue):
+    site.fake_slurm(squeue=squeue)
+    (pid,) = site.start("context", **JOB)
+    assert ([entry["pid"] for entry in hook(site, "prolog", 'reap = "gpu"')[1]["spared"]], alive(pid)) == ([pid], True)
+
+
+@pytest.mark.parametrize("squeue", ["8 0 RUNNING", "8 0 SUSPENDED n[1-2]", "8 0 NEW_STATE n2", None])
 def test_a_trespasser_whose_job_runs_or_may_run_is_spared(site, squeue):
     site.fake_slurm(squeue=squeue)
     pids = site.start("context", "fork", SLURM_JOB_ID="8", SLURM_JOB_GPUS="1")
@@ -132,6 +186,49 @@ def test_an_administrators_drain_is_left_as_it_is(site):
     site.start("context", "fork", "exit")
     hook(site, "health", DRAIN)
     assert site.slurm_calls() == ["show node n1"] * 2
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "is_drained"),
+    [
+        ("IDLE+FAIL", "new fans", False),
+        ("DOWN*", "Not responding", False),
+        ("IDLE+NEW_FLAG", "new fans", False),
+        ("MIXED+POWER_DOWN", "", True),
+        ("MIXED+REBOOT_REQUESTED", "", True),
+    ],
+)
+def test_only_a_node_that_is_in_service_is_drained(site, state, reason, is_drained):
+    site.fake_slurm(scontrol=f"   State={state} ThreadsPerCore=1\n" + (f"   Reason={reason}" if reason else ""))
+    site.start("context", "fork", "exit")
+    _, event = hook(site, "health", DRAIN)
+    assert ("State=DRAIN" in site.slurm_calls()[-1], "drain" in event, "drain_skipped" not in event) == (
+        is_drained,
+    ) * 3
+
+
+@pytest.mark.parametrize(
+    ("state", "reason"),
+    [
+        ("DOWN+DRAIN", "gpu-memory-leaked"),
+        ("IDLE+DRAIN+REBOOT_REQUESTED", "gpu-memory-leaked"),
+        ("IDLE+DRAIN+NEW_FLAG", "gpu-memory-leaked"),
+        ("IDLE+DRAIN", "gpu-memory-leaked and waits for the vendor"),
+        ("IDLE+DRAIN", "gpu-reset-required on GPU-that-has-vanished"),
+    ],
+)
+def test_a_node_that_is_out_for_more_than_a_past_fault_is_not_resumed(site, state, reason):
+    site.fake_slurm(scontrol=f"   State={state} ThreadsPerCore=1\n   Reason=cuwhy: {reason} [root@2026-01-01]")
+    hook(site, "health", "resume = true")
+    assert site.slurm_calls() == ["show node n1"]
+
+
+def test_a_node_is_not_resumed_while_a_stranger_holds_its_exclusive_gpu(site):
+    reason = f"cuwhy: gpu-exclusive-busy on {site.node.gpus[0].uuid}"
+    site.fake_slurm(scontrol=f"   State=IDLE+DRAIN ThreadsPerCore=1\n   Reason={reason} [root@2026-01-01]")
+    assert "resumed_from" in hook(site, "health", "resume = true")[1]
+    site.start("context", cgroup=DOCKER)
+    assert "resumed_from" not in hook(site, "health", "resume = true")[1]
 
 
 def test_resume_is_opt_in_and_needs_a_clean_look(site):

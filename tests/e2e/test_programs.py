@@ -39,6 +39,8 @@ class TestGpuCode:
             (fatbin("sm_90", "compute_90/8.8"), "sm_90", "535", None),
             (fatbin("sm_75", payload=bytes(8)) + fatbin("sm_100"), "sm_75", "580", "arch-unsupported"),
             (fatbin("sm_75", payload=bytes(8)) + fatbin("sm_100"), "sm_100", "580", None),
+            (fatbin("compute_90/9.5"), "sm_90", "615", "ptx-too-new"),
+            (fatbin("compute_90/9.5"), "sm_90", "620", "jit-required"),
             (MIXED, "sm_89", "580", None),
             (MIXED, "sm_121", "580", None),
             (MIXED, "sm_110", "580", "arch-unsupported"),
@@ -50,6 +52,13 @@ class TestGpuCode:
         outcome = check(build(tmp_path / "app", code=code, program=True), "--arch", gpu, "--driver", driver)
         assert outcome.problems + outcome.notes == ([expected] if expected else [])
         assert outcome.code == (expected not in (None, "jit-required"))
+
+    def test_a_jetson_may_need_code_of_its_own(self, tmp_path):
+        app = build(tmp_path / "app", code=fatbin("sm_80", "sm_86"), program=True)
+        check(app, "--arch", "sm_87", "--driver", "540").only("arch-unsupported", "warning", saying="JetPack")
+        check(app, "--arch", "sm_87", "--driver", "595").quiet()
+        build(app, code=fatbin("sm_80", "sm_87"), program=True)
+        check(app, "--arch", "sm_87", "--driver", "540").quiet()
 
     def test_one_of_two_source_files(self, tmp_path):
         app = build(tmp_path / "app", code=fatbin("sm_80", "sm_90") + fatbin("sm_80"), program=True)

@@ -4,6 +4,7 @@ import time
 
 import pytest
 from support.node import SYSTEM_LIBS, Gpu
+from support.outcome import cuwhy
 
 LOADED = "NVRM: loading NVIDIA UNIX Open Kernel Module for x86_64  580.65.06"
 SXID = "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): "
@@ -27,7 +28,7 @@ def without_nvml(node):
         ("NVRM: GPU 0000:1a:00.0: GPU has fallen off the bus.", "gpu-fallen-off-bus", "reboot"),
         ("NVRM: Xid (0000:1a:00): 48, An uncorrectable double bit error", "ecc-uncorrectable", "reset"),
         ("NVRM: Xid (PCI:0000:1a:00 GPU-I:05): 95, pid=7062, Uncontained", "ecc-uncorrectable", "reset"),
-        (xid(64), "row-remap-failure", "replace"),
+        (xid(64), "row-remap-failure", "reset"),
         (xid(119, "pid=9, name=nvidia-smi, Timeout waiting for RPC from GSP!"), "gsp-timeout", "reset"),
         (xid(74), "nvlink-error", "reset"),
         (xid(145, "RLW_SRC_TRACK Fatal XC1 i0 Link 00"), "nvlink-error", "reset"),
@@ -113,8 +114,7 @@ def test_an_old_note_is_dropped_but_an_old_fault_is_not(without_nvml):
 @pytest.mark.parametrize(
     ("line", "notes"),
     [
-        (xid(999), ["xid-logged"]),
-        (xid(109), ["xid-logged"]),
+        (xid(68), ["xid-logged"]),
         (xid(145, "RLW_SRC_TRACK Nonfatal XC0 i0 Link 00"), ["nvlink-error"]),
         (xid(92), []),
         (SXID + "12028, Non-fatal, Link 32 egress non-posted PRIV error", []),
@@ -125,6 +125,53 @@ def test_an_old_note_is_dropped_but_an_old_fault_is_not(without_nvml):
 def test_no_fault(without_nvml, line, notes):
     without_nvml.log(line)
     without_nvml.check("--passive").quiet(notes)
+
+
+def recovery(text):
+    return xid(154, f"GPU recovery action changed from 0x0 (None) to {text}")
+
+
+@pytest.mark.parametrize(
+    ("line", "cause", "action"),
+    [
+        (recovery("0x1 (PF FLR)"), "gpu-reset-required", "reset"),
+        (recovery("0x2 (OS Reboot)"), "gpu-reset-required", "reboot"),
+        (recovery("0x3 (Drain P2P)"), "gpu-reset-required", "rerun"),
+        (recovery("0x4 (Drain and Reset)"), "gpu-reset-required", "reset"),
+        (recovery("0x7 (Any New Name)"), "gpu-reset-required", "reboot"),
+        (recovery("0x1f (Any New Name)"), "gpu-reset-required", "reset"),
+        *[(xid(number), "gpu-reset-required", "reset") for number in (109, 167, 169, 173, 175)],
+        (xid(64), "row-remap-failure", "reset"),
+        (xid(157), "xid-logged", "rerun"),
+        (xid(94), "ecc-uncorrectable", "rerun"),
+    ],
+)
+def test_check_and_explain_ask_for_the_same(without_nvml, line, cause, action):
+    without_nvml.log(line)
+    for outcome in [without_nvml.check("--passive"), cuwhy("explain", "--json", input=line)]:
+        assert [(found["id"], found["action"]) for found in outcome.report["findings"]] == [(cause, action)], outcome
+
+
+def test_a_failed_repair_is_a_warning_whatever_the_memorys_state(node):
+    node.healthy().log(xid(157))
+    node.check().only("xid-logged", "warning", saying="tell its vendor")
+
+
+def test_a_context_timeout_is_a_note_once_the_driver_asks_for_nothing(node):
+    node.healthy().log(xid(109))
+    node.check("--passive").quiet(notes=["gpu-reset-required"])
+
+
+def test_an_unknown_xid_is_not_healthy_until_it_is_old_or_the_site_has_judged_it(node):
+    node.healthy().log(xid(999))
+    outcome = node.check()
+    assert (outcome.code, outcome.problems, "Xid 999" in outcome.unchecked["the state of GPU 0"]) == (3, [], True)
+    assert cuwhy("explain", "--json", input=xid(999)).report["verdict"] != "ok"
+    node.write("/etc/cuwhy.toml", '[xid]\n999 = "ignore"\n')
+    node.check().quiet()
+    node.remove("/etc/cuwhy.toml")
+    node.write_proc("uptime", f"{time.monotonic() + 48 * 3600:.2f} 1.00\n")
+    node.check().quiet()
 
 
 def test_only_the_kernel_is_believed(without_nvml):

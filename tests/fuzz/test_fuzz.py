@@ -40,6 +40,7 @@ def procfs(_request):
     files = {
         "/proc/self/stat": Path("/proc/self/stat").read_text(),
         "/proc/self/cgroup": f"0::/system.slice/slurmstepd.scope/job_7/step_0\n3:devices:/docker/{'ab' * 32}\n",
+        "/etc/slurm/slurm.conf": 'Include gres.conf\nNodeName=gpu[016-018] \\\n Gres="gpu:h100:4,shard:8"\n',
         "/etc/slurm/gres.conf": "AutoDetect=off\nNodeName=gpu[016-018] Name=gpu File=/dev/nvidia[0-3]\n",
         "/proc/driver/nvidia/version": f"NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  {RELEASE}  Build\n",
         "/proc/devices": "Character devices:\n195 nvidia\n511 nvidia-uvm\n",

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -29,13 +30,13 @@ mount --bind $PWD/cgroup /proc/$pid/cgroup
 
 
 @pytest.fixture
-def cluster(site):
+def cluster(site, request):
     if not shutil.which("slurmctld", path="/usr/sbin"):
         pytest.skip("Slurm is not installed: run `make test-integration`")
     site.node.healthy(Gpu(0, compute_mode=EXCLUSIVE), Gpu(1, compute_mode=EXCLUSIVE))
     with (
         tempfile.TemporaryDirectory(prefix="cuwhy-slurm-") as folder,
-        Cluster(site, Path(folder), "Name=gpu File=/dev/nvidia[0-1]\n") as running,
+        Cluster(site, Path(folder), **getattr(request, "param", {})) as running,
     ):
         running.pinned = []
         yield running
@@ -118,14 +119,103 @@ def test_a_gpu_that_cannot_be_freed_drains_the_node_until_it_is(cluster, site):
     cluster.configure(ENFORCING + '[reap]\nprotect_commands = ["holder"]')
     orphan = leave(cluster, LEAVE_CHILD)
     assert cluster.node_state() == f"drained: cuwhy: gpu-memory-orphaned on {site.node.gpus[0].uuid}"
-
-    def check_health():
-        run([*cluster.on_node(), cluster.folder / "cuwhy-health"], env={**cluster.env, "SLURMD_NODENAME": "n1"})
-        return cluster.node_state()
-
-    assert check_health().startswith("drained")
+    assert cluster.check_health().startswith("drained")
     os.kill(orphan, signal.SIGKILL)
-    assert check_health().startswith("idle")
+    assert cluster.check_health().startswith("idle")
+
+
+@pytest.mark.parametrize("cluster", [{"health_seconds": 2}], indirect=True)
+def test_slurmds_own_health_check_drains_and_resumes_with_slurm_conf_elsewhere(cluster, site):
+    cluster.configure("[slurm]\ndrain = true\nresume = true")
+    for action, state in [(7, "drained: cuwhy: gpu-reset-required"), (0, "idle")]:
+        site.node.gpus[0].health = {"recovery": action}
+        site.node.describe_driver()
+        wait_until(lambda wanted=state: cluster.node_state().startswith(wanted))
+
+
+def test_a_node_that_an_administrator_took_out_stays_theirs(cluster, site):
+    cluster.configure("[slurm]\ndrain = true\nresume = true")
+    for state in ["FAIL", "DRAIN", "DOWN"]:
+        cluster.update_node(f"State={state}", f"Reason=new fans, {state}")
+        before = cluster.node_state()
+        for action in [1, 0]:
+            site.node.gpus[0].health = {"recovery": action}
+            assert cluster.check_health() == before
+        assert [state in event["drain_skipped"]["state"] for event in site.logged()[:1]] == [True]
+
+
+@pytest.mark.parametrize(
+    "cluster", [{"more": "SuspendProgram=/bin/true\nResumeProgram=/bin/true\nSuspendTime=9999"}], indirect=True
+)
+def test_a_node_that_waits_to_be_powered_down_is_drained(cluster, site):
+    cluster.configure("[slurm]\ndrain = true")
+    start(cluster, f"{HOLDER} context linger")
+    cluster.update_node("State=POWER_DOWN")
+    assert "POWER_DOWN" in cluster.slurm("scontrol", "show", "node", "n1").out
+    site.node.gpus[1].health = {"recovery": 1}
+    assert cluster.check_health().endswith(f"cuwhy: gpu-reset-required on {site.node.gpus[1].uuid}")
+
+
+@pytest.mark.parametrize("command", ["requeue", "requeuehold"])
+def test_what_a_requeued_job_left_is_ended_before_the_next_job(cluster, command):
+    cluster.configure(None)
+    job, pid = start(cluster, f"/usr/bin/setsid {HOLDER} context linger; sleep 100")
+    cluster.slurm("scontrol", command, job)
+    wait_until(lambda: cluster.field(job, "State") == "PENDING")
+    assert alive(pid)
+    cluster.configure(ENFORCING)
+    assert (work(cluster), alive(pid)) == (0, False)
+
+
+def test_a_requeued_jobs_prolog_ends_what_its_first_run_left(cluster):
+    cluster.configure(None)
+    first_run = f"/usr/bin/setsid {HOLDER} context linger; sleep 100"
+    job, pid = start(cluster, f'if [ -z "$SLURM_RESTART_COUNT" ]; then {first_run}; else {WORK}; fi')
+    cluster.slurm("scontrol", "requeue", job)
+    wait_until(lambda: cluster.field(job, "State") == "PENDING")
+    cluster.configure(ENFORCING)
+    time.sleep(3)  # ages are in whole seconds
+    cluster.slurm("scontrol", "update", f"JobId={job}", "StartTime=now")
+    assert (cluster.finish(job), alive(pid)) == (0, False)
+
+
+def start_strangers(site):
+    """A process of no job on each GPU."""
+    return [site.start("context", CUDA_VISIBLE_DEVICES=gpu.uuid)[0] for gpu in site.node.gpus]
+
+
+TYPED = "Name=gpu Type=b File=/dev/nvidia0\nName=gpu Type=a File=/dev/nvidia1"
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    [
+        {"gres_conf": TYPED, "gres": "gpu:a:1,gpu:b:1"},
+        {"gres_conf": TYPED, "gres": "gpu:b:1,gpu:a:1"},
+        {"gres_conf": TYPED, "gres": "gpu:a:1"},
+        {"gres_conf": "\n".join(reversed(TYPED.splitlines())), "gres": "gpu:a:1,gpu:b:1"},
+    ],
+    indirect=True,
+    ids=["types reorder", "types in order", "one left out", "lines reversed"],
+)
+def test_the_gpu_that_is_cleared_is_the_one_of_the_type_asked_for(cluster, site):
+    cluster.configure('[slurm]\nreap = "gpu"')
+    strangers = start_strangers(site)
+    assert cluster.finish(cluster.submit("true", "gpu:a:1")) == 0
+    assert list(map(alive, strangers)) == [True, False]
+
+
+@pytest.mark.parametrize(
+    "cluster",
+    [{"gres_conf": "Name=gpu File=/dev/nvidia[0-1]\nName=shard Count=4", "gres": "gpu:2,shard:4"}],
+    indirect=True,
+)
+def test_a_job_with_a_shard_clears_no_gpu(cluster, site):
+    cluster.configure('[slurm]\nreap = "gpu"')
+    strangers = start_strangers(site)
+    assert cluster.finish(cluster.submit("true", "shard:1")) == 0
+    assert all(map(alive, strangers))
+    assert "shards" in site.logged()[-1]["gpus_uncertain"]
 
 
 def test_a_failed_prolog_requeues_the_job_and_keeps_cuwhys_reason(cluster, site):

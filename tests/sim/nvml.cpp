@@ -71,7 +71,11 @@ int read_health(const Handle& device, const std::string& key, T* value) {
                                                       {165, "nvlinks_up"},
                                                       {230, "recovery"}};
     field.status = keys.contains(field.id) ? read_health(device, keys.at(field.id), &field.bits) : 2;
-    if (field.id == 165) field.bits = field.scope < field.bits ? 1 : 0;
+    if (field.id == 165) {
+        std::uint64_t other_state = 0;
+        read_health(device, "other_links_state", &other_state);
+        field.bits = field.scope < field.bits ? 1 : other_state;
+    }
     // The real one fills only as much of the union as the type needs.
     field.type = field.id == 4 ? 3 : 1;
     if (field.type == 1) field.bits |= std::uint64_t{0xdead} << 32U;
@@ -235,5 +239,13 @@ SIM_EXPORT int nvmlDeviceGetGpuFabricInfo(const Handle* /*device*/, nvml::Fabric
     fabric->state = static_cast<unsigned char>(sim::number("fabric_state"));
     fabric->status = static_cast<int>(sim::number("fabric_status"));
     return 0;
+}
+
+SIM_EXPORT int nvmlDeviceGetGpuFabricInfoV(const Handle* device, nvml::FabricHealth* fabric) {
+    const bool has_summary = fabric->version == 0x03000028;
+    if (!has_summary && fabric->version != 0x02000024) return 25;
+    if (has_summary && read_health(*device, "fabric_summary", &fabric->summary) != 0) return 25;
+    if (read_health(*device, "fabric_mask", &fabric->mask) != 0) return 13;
+    return nvmlDeviceGetGpuFabricInfo(device, &fabric->info);
 }
 #endif

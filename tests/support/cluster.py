@@ -22,10 +22,15 @@ def free_port():
 class Cluster:
     """slurmd runs in a sandbox that lays the made-up machine's driver, /dev and /sys over this host's files."""
 
-    def __init__(self, site, folder, gres):
+    def __init__(
+        self, site, folder, gres_conf="Name=gpu File=/dev/nvidia[0-1]", gres="gpu:2", health_seconds=0, more=""
+    ):
         self.node = site.node
         self.folder = folder
+        self.gres_conf = gres_conf
         self.gres = gres
+        self.more = more
+        self.health_seconds = health_seconds
         self.daemons = []
         self.env = {"PATH": "/usr/sbin:/usr/bin:/sbin:/bin", "SLURM_CONF": str(folder / "slurm.conf")}
 
@@ -51,12 +56,13 @@ class Cluster:
         shutil.copy(self.node.path("/etc/ld.so.cache"), folder / "etc")
         (folder / "munge.key").write_bytes(os.urandom(128))
         (folder / "munge.key").chmod(0o600)
-        (folder / "gres.conf").write_text(self.gres)
+        (folder / "gres.conf").write_text(self.gres_conf + "\n")
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")  # which, unused, needs no cgroup mounted
         shipped = (PROJECT / "deploy/slurm/slurm.conf").read_text().replace("/etc/slurm", str(folder))
         (folder / "slurm.conf").write_text(
             f"""
-            {shipped.replace("HealthCheckInterval=300", "HealthCheckInterval=0")}
+            {shipped.replace("HealthCheckInterval=300", f"HealthCheckInterval={self.health_seconds}")}
+            {self.more}
             ClusterName=test
             SlurmctldHost={socket.gethostname().split(".")[0]}(127.0.0.1)
             SlurmctldPort={free_port()}
@@ -75,8 +81,8 @@ class Cluster:
             SelectTypeParameters=CR_CPU
             SlurmdParameters=config_overrides
             ReturnToService=1
-            GresTypes=gpu
-            NodeName=n1 NodeAddr=127.0.0.1 CPUs=4 Gres=gpu:2
+            GresTypes=gpu{",shard" * ("shard" in self.gres)}
+            NodeName=n1 NodeAddr=127.0.0.1 CPUs=4 Gres={self.gres}
             PartitionName=all Nodes=n1 Default=YES
         """.replace("nohold_on_prolog_fail", "nohold_on_prolog_fail,batch_sched_delay=0,sched_interval=1")
         )
@@ -134,17 +140,21 @@ class Cluster:
 
     def __exit__(self, *_):
         self.slurm("scancel", "--partition=all")
-        for daemon in reversed(self.daemons):
-            daemon.terminate()
-            daemon.wait()
+        try:
+            # A slurmstepd that outlived this cluster would pass for that of the next one's job with the same id.
+            wait_until(lambda: not self.slurm("squeue", "-h").out)
+        finally:
+            for daemon in reversed(self.daemons):
+                daemon.terminate()
+                daemon.wait()
         print(Path(self.folder / "daemons.log").read_text())
 
     def slurm(self, *command, **options):
         return run(command, env=self.env, **options)
 
-    def submit(self, script):
+    def submit(self, script, gres="gpu:1"):
         job = self.slurm(
-            "sbatch", "--parsable", "--gres=gpu:1", f"--chdir={self.folder}", input=f"#!/bin/sh\n{script}\n"
+            "sbatch", "--parsable", f"--gres={gres}", f"--chdir={self.folder}", input=f"#!/bin/sh\n{script}\n"
         )
         assert job.code == 0, job
         return job.out.strip()
@@ -160,6 +170,15 @@ class Cluster:
         """Waits until the epilog is over too, and gives the exit status."""
         wait_until(lambda: self.field(job, "State") in ("COMPLETED", "FAILED", "CANCELLED"))
         return int(self.field(job, "exit_code")) >> 8
+
+    def update_node(self, *settings):
+        outcome = self.slurm("scontrol", "update", "NodeName=n1", *settings)
+        assert outcome.code == 0, outcome
+
+    def check_health(self):
+        """Runs the health check once, without waiting for slurmd to."""
+        run([*self.on_node(), self.folder / "cuwhy-health"], env={**self.env, "SLURMD_NODENAME": "n1"})
+        return self.node_state()
 
     def node_state(self):
         return self.slurm("sinfo", "-h", "-o", "%T: %E").out.strip()

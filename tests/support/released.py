@@ -109,6 +109,7 @@ def holder_outputs(site):
     """As `output`, by name, for what needs live processes: `who`, `reap`, and the events in the system log."""
     site.node.healthy(Gpu(0), Gpu(1))
     site.fake_slurm(squeue="8 0 RUNNING")
+    site.node.write("/etc/slurm/gres.conf", "Name=gpu File=/dev/nvidia[0-1]\n")
     site.start("context", "fork", "exit", **JOB)
     site.start("context", "fork", cgroup=POD, CUDA_VISIBLE_DEVICES="1")
     site.start("context", **JOB | {"SLURM_JOB_ID": "8"})

@@ -7,12 +7,14 @@ target_link_libraries(unit_tests PRIVATE cuwhy_commands GTest::gtest_main rapidc
 target_compile_options(unit_tests PRIVATE -O0)
 target_compile_definitions(unit_tests PRIVATE CUWHY_SNAPSHOTS="${PROJECT_SOURCE_DIR}/tests/snapshots")
 
-# The ABI test compares our declarations with these, and says that it was skipped without them.
+# The tests of the ABI and the enums compare our code with these, and say that they were skipped without them.
 file(GLOB nvidia_wheels ${PROJECT_SOURCE_DIR}/build/tools/lib/*/site-packages/nvidia/*/include)
 foreach(header cuda nvml)
     find_path(${header}_header_folder ${header}.h HINTS ${nvidia_wheels} PATHS /usr/local/cuda/include NO_CACHE)
     if(${header}_header_folder)
         target_include_directories(unit_tests SYSTEM PRIVATE ${${header}_header_folder})
+        string(TOUPPER CUWHY_${header}_FOLDER name)
+        target_compile_definitions(unit_tests PRIVATE ${name}="${${header}_header_folder}")
     endif()
 endforeach()
 target_compile_definitions(unit_tests PRIVATE CUWHY_RULES_FOLDER="${PROJECT_SOURCE_DIR}/rules")

@@ -12,6 +12,8 @@
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <cuda.h>
 #include <nvml.h>
+// Older drivers have only the forms that are now deprecated.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 namespace cuwhy::nvidia {
 namespace {
@@ -124,6 +126,7 @@ TEST(Abi, NvmlFunctions) {
     EXPECT_SYMBOL(nvml::most_mig_devices, nvmlDeviceGetMaxMigDeviceCount);
     EXPECT_SYMBOL(nvml::mig_device_by_index, nvmlDeviceGetMigDeviceHandleByIndex);
     EXPECT_SYMBOL(nvml::fabric_info, nvmlDeviceGetGpuFabricInfo);
+    EXPECT_SYMBOL(nvml::fabric_health, nvmlDeviceGetGpuFabricInfoV);
     EXPECT_SYMBOL(nvml::virtualization_mode, nvmlDeviceGetVirtualizationMode);
     EXPECT_SYMBOL(nvml::compute_processes, nvmlDeviceGetComputeRunningProcesses_v2);
     EXPECT_SYMBOL(nvml::graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v2);
@@ -160,10 +163,6 @@ TEST(Abi, NvmlHealth) {
         {nvml::fields::nvlink_state, NVML_FI_DEV_NVLINK_GET_STATE},
         {nvml::fields::recovery_action, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION},
         {nvml::recovery::none, NVML_GPU_RECOVERY_ACTION_NONE},
-        {nvml::recovery::reset, NVML_GPU_RECOVERY_ACTION_GPU_RESET},
-        {nvml::recovery::reboot, NVML_GPU_RECOVERY_ACTION_NODE_REBOOT},
-        {nvml::recovery::drain_p2p, NVML_GPU_RECOVERY_ACTION_DRAIN_P2P},
-        {nvml::recovery::drain_and_reset, NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET},
         {nvml::clocks::idle, nvmlClocksEventReasonGpuIdle},
         {nvml::clocks::hardware_slowdown, nvmlClocksThrottleReasonHwSlowdown},
         {nvml::clocks::software_thermal, nvmlClocksEventReasonSwThermalSlowdown},
@@ -172,7 +171,17 @@ TEST(Abi, NvmlHealth) {
         {nvml::unsigned_value, NVML_VALUE_TYPE_UNSIGNED_INT},
         {nvml::signed_value, NVML_VALUE_TYPE_SIGNED_INT},
         {nvml::short_value, NVML_VALUE_TYPE_UNSIGNED_SHORT},
-        {nvml::nvlink_inactive, NVML_NVLINK_STATE_INACTIVE},
+        {nvml::double_value, NVML_VALUE_TYPE_DOUBLE},
+        {nvml::nvlink_active, NVML_NVLINK_STATE_ACTIVE},
+        {nvml::nvlink_asleep, NVML_NVLINK_STATE_SLEEP},
+        {nvml::insufficient_power, NVML_ERROR_INSUFFICIENT_POWER},
+        {nvml::timeout, NVML_ERROR_TIMEOUT},
+        {nvml::interrupt_trouble, NVML_ERROR_IRQ_ISSUE},
+        {nvml::FabricHealth::version_2, nvmlGpuFabricInfo_v2},
+        {nvml::FabricHealth::version_3, nvmlGpuFabricInfo_v3},
+        {offsetof(nvml::FabricHealth, info), offsetof(nvmlGpuFabricInfo_v3_t, clusterUuid)},
+        {offsetof(nvml::FabricHealth, mask), offsetof(nvmlGpuFabricInfo_v3_t, healthMask)},
+        {offsetof(nvml::FabricHealth, summary), offsetof(nvmlGpuFabricInfo_v3_t, healthSummary)},
         {nvml::p2p_reads, NVML_P2P_CAPS_INDEX_READ},
         {nvml::p2p_ok, NVML_P2P_STATUS_OK},
         {nvml::corrupted_inforom, NVML_ERROR_CORRUPTED_INFOROM},

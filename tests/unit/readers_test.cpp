@@ -6,7 +6,6 @@
 #include "elf/loader_cache.hpp"
 #include "nvidia/versions.hpp"
 #include "read/machine/cgroup.hpp"
-#include "read/machine/gres.hpp"
 
 namespace cuwhy {
 namespace {
@@ -57,18 +56,6 @@ TEST(Cgroup, FindsContainersAndPods) {
     EXPECT_EQ(in_pod.pod, pod);
     EXPECT_EQ(in_pod.container, id);
     EXPECT_EQ(read_membership("0::/user.slice/user@1000.service/slurm/job_42").slurm_job, "");
-}
-
-TEST(Gres, ReadsThisNodesFilesAndDetection) {
-    const auto files = parse_gres(
-        "# GPUs\nNodeName=a[01-03,07],b Name=gpu Type=h100 File=/dev/nvidia[2-3]\nName=gpu file=/dev/nvidia5\n", "a07");
-    EXPECT_EQ(files.value_or(SlurmNumbering{}).minors, (std::vector<unsigned>{2, 3, 5}));
-    EXPECT_TRUE(parse_gres("AutoDetect=nvml\r\n", "a").value_or(SlurmNumbering{}).pci_order);
-    EXPECT_FALSE(parse_gres("NodeName=a AutoDetect=off\nAutoDetect=nvml", "a"));
-    EXPECT_FALSE(parse_gres("NodeName=b Name=gpu File=/dev/nvidia0", "a"));
-    EXPECT_TRUE(parse_gres("Include other.conf", "a").value_or(SlurmNumbering{}).uncertain);
-    EXPECT_TRUE(parse_gres("Name=gpu File=/dev/nvidia[1,0]", "a").value_or(SlurmNumbering{}).uncertain);
-    EXPECT_FALSE(parse_gres("Name=gpu File=/dev/dri/card0", "a"));
 }
 
 TEST(Versions, FollowMinorVersionCompatibilityFromCuda11) {

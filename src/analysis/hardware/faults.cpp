@@ -1,5 +1,7 @@
 #include "analysis/hardware/faults.hpp"
 
+#include <array>
+
 #include "analysis/advice.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
@@ -30,6 +32,12 @@ Finding finding_of(Faults faults, const Card& card, const Place& place) {
 }
 
 }  // namespace
+
+std::optional<Action> action_of(nvidia::XidRemedy remedy) {
+    if (remedy == nvidia::XidRemedy::none) return std::nullopt;
+    constexpr std::array actions{Action::rerun, Action::reset, Action::reboot, Action::replace};
+    return actions.at(static_cast<std::size_t>(remedy) - 1);
+}
 
 Steps steps_for(const Fault& fault, const Card& card, const Place& place) {
     Steps steps;

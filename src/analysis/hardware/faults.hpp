@@ -1,6 +1,7 @@
 #pragma once
 
 #include "analysis/hardware/hardware.hpp"
+#include "nvidia/xids.hpp"
 
 /// Turning what is wrong with a card into findings.
 namespace cuwhy {
@@ -23,13 +24,16 @@ Findings judge_cards(const Hardware& hardware, Id cause, CardRule rule);
 
 /// What the card's Xids show of `cause`, the latest first.
 Faults xid_faults(const Hardware& hardware, const Card& card, Id cause);
-/// The same judgement of the Xids in a log, which tells nothing of the card's state since.
+/// The card's Xids that have no known meaning, unless they are old and the card has been sound since.
+std::vector<int> unknown_xids(const Hardware& hardware, const Card& card);
+/// The judgement of the Xids in a log, which tells nothing of the card's state since.
 Findings logged_xids(const Log& log, const HealthPolicy& policy);
 /// For a logged Xid that names no cause, the symptom that it is.
 std::optional<Sign> symptom_of_xid(const Event& line);
 
 constexpr const char* contained_error_advice =
     "only the program that met the error was stopped; reset the GPU when it is next idle";
+std::optional<Action> action_of(nvidia::XidRemedy remedy);
 /// What the fault's action takes, in that place.
 Steps steps_for(const Fault& fault, const Card& card, const Place& place);
 

@@ -80,6 +80,13 @@ std::vector<const Card*> Hardware::peers_of(const Card& card) const {
     return peers;
 }
 
+bool Hardware::is_on_switches(const Card& card) const {
+    const PciBus& bus = machine->kernel.pci.or_empty();
+    // Blackwell's switches are not on the bus. A virtual machine's only GPU may be in a partition without links.
+    const bool has_joined = card.nvml != nullptr && card.nvml->fabric_status == nvml::success && bus.gpus.size() > 1;
+    return bus.switches > 0 || bus.switch_bridges > 0U || has_joined;
+}
+
 bool Hardware::is_confined() const {
     return machine->place.in_container() || std::ranges::any_of(gpu_nodes(*machine), is_barred);
 }

@@ -37,11 +37,15 @@ struct Hardware {
 
     /// The cards that NVML gives the same name as this one, itself included.
     [[nodiscard]] std::vector<const Card*> peers_of(const Card& card) const;
+    /// Whether the card's NVLinks lead to NVSwitches, so that all of them should be up.
+    [[nodiscard]] bool is_on_switches(const Card& card) const;
     /// Whether this process may see only some of the node's GPUs.
     [[nodiscard]] bool is_confined() const;
 };
 
 Hardware survey_hardware(const Machine& machine, const HealthPolicy& policy);
 std::vector<Unchecked> unchecked_hardware(const Machine& machine);
+/// What the driver said that has no known meaning, or that leaves a GPU's health open. With any, it is not "healthy".
+std::vector<Unchecked> unknown_health(const Hardware& hardware);
 
 }  // namespace cuwhy

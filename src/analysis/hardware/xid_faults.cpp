@@ -1,7 +1,6 @@
 // What an Xid in the kernel's log means now. A reset leaves no line there, so the GPU's present state has the last
 // word.
 #include <algorithm>
-#include <array>
 
 #include "analysis/hardware/faults.hpp"
 #include "analysis/log/quotes.hpp"
@@ -10,7 +9,7 @@
 #include "base/ranges.hpp"
 #include "facts/queries.hpp"
 #include "nvidia/nvml_health_abi.hpp"
-#include "nvidia/xids.hpp"
+#include "nvidia/nvml_values.hpp"
 
 namespace cuwhy {
 namespace {
@@ -21,6 +20,13 @@ using nvidia::XidRemedy;
 
 enum class Standing : std::uint8_t { stands, unsure, cleared };
 
+/// Null unless the line is an Xid 154 that names a known action.
+const nvidia::nvml::Recovery* recovery_of(const XidEvent& event) {
+    const auto code =
+        event.number == nvidia::xid_advice && !event.from_switch ? nvidia::recovery_in(event.detail) : std::nullopt;
+    return code ? nvidia::nvml::find_recovery(*code) : nullptr;
+}
+
 /// The table's row, adjusted for what the line itself says.
 Xid read_row(const XidEvent& event) {
     const bool fatal = contains(event.detail, "Fatal");
@@ -28,17 +34,8 @@ Xid read_row(const XidEvent& event) {
         return {event.number, XidKind::nvlink, fatal ? XidRemedy::reset : XidRemedy::none, "an NVSwitch error"};
     Xid xid = nvidia::find_xid(event.number);
     if (xid.kind == XidKind::nvlink_graded && !fatal) xid.remedy = XidRemedy::rerun;
-    if (xid.kind == XidKind::advice) {
-        const std::string advice = event.detail.substr(std::min(event.detail.rfind(" to "), event.detail.size()));
-        if (!contains(advice, "Reset")) xid.remedy = contains(advice, "Reboot") ? XidRemedy::reboot : XidRemedy::rerun;
-    }
+    if (const auto* recovery = recovery_of(event)) xid.remedy = recovery->remedy;
     return xid;
-}
-
-std::optional<Action> action_of(XidRemedy remedy) {
-    if (remedy == XidRemedy::none) return std::nullopt;
-    constexpr std::array actions{Action::rerun, Action::reset, Action::reboot, Action::replace};
-    return actions.at(static_cast<std::size_t>(remedy) - 1);
 }
 
 std::optional<Action> action_for(const Xid& xid, const HealthPolicy& policy) {
@@ -59,6 +56,8 @@ Id cause_of(XidKind kind, Action action) {
         case XidKind::nvlink:
         case XidKind::nvlink_graded:
             return Id::nvlink_error;
+        case XidKind::advice:
+            return Id::gpu_reset_required;
         default:
             return action == Action::rerun ? Id::xid_logged : Id::gpu_reset_required;
     }
@@ -126,6 +125,10 @@ std::string ago(const XidEvent& event) {
     return minutes < 120 ? formatted(" {:.0f} min ago", minutes) : formatted(" {:.0f} h ago", minutes / 60);
 }
 
+bool is_old(const Hardware& hardware, const XidEvent& event) {
+    return event.age_seconds.value_or(0) > hardware.policy->recent_hours * 3600.0;
+}
+
 bool is_programs(XidKind kind) {
     return kind == XidKind::bad_access || kind == XidKind::channel_stopped || kind == XidKind::bad_command;
 }
@@ -146,6 +149,21 @@ Fault describe(const XidEvent& event, const Xid& xid, const Card& card, Action a
         fault.process = event.pid;
     } else if (xid.number == nvidia::xid_contained_ecc && action == Action::rerun) {
         fault.advice = contained_error_advice;
+    } else if (const auto* recovery = recovery_of(event)) {
+        fault.summary = formatted("{} logged {}{}: the driver says that it needs {}", card.name(), label, ago(event),
+                                  recovery->wish);
+        fault.advice = recovery->advice;
+    } else if (xid.kind == XidKind::advice) {
+        fault.confidence = Confidence::possible;
+        if (const auto code = nvidia::recovery_in(event.detail))
+            fault.summary += formatted(", by action {}, which this cuwhy does not know", *code);
+        fault.advice = "first see what `nvidia-smi -q` gives as the recovery action";
+    } else if (xid.kind == XidKind::unknown && action == Action::rerun) {
+        fault.advice = formatted("first look {} up in NVIDIA's catalogue of Xids, since the GPU may need more", label);
+    } else if (xid.kind == XidKind::wear && action == Action::rerun) {
+        fault.advice = "the GPU can go on working, but tell its vendor";
+    } else if (xid.kind == XidKind::remap_failed && action == Action::reset) {
+        fault.advice = "if it returns, or `nvidia-smi -q` then shows a remapping failure, have the GPU replaced";
     } else if (action == Action::reset || action == Action::reboot) {
         fault.advice = xid.kind == XidKind::firmware ? "if it returns, update the driver"
                                                      : "if it returns, have the hardware serviced";
@@ -179,7 +197,7 @@ std::optional<Finding> logged_xid(const Log& log, const Event& line, const Healt
     card.address = event.address;
     card.is_switch = event.from_switch;
     const Fault fault = describe(event, xid, card, action.value_or(Action::rerun));
-    Finding finding = finding_at(log, line, Confidence::confirmed, fault.summary);
+    Finding finding = finding_at(log, line, fault.confidence, fault.summary);
     finding.id = action ? cause_of(xid.kind, *action) : Id::harmless_message;
     finding.owner = action > Action::rerun ? Owner::admin : Owner::user;
     if (const auto cause = programs_fault(xid.kind); cause && action == Action::rerun) {
@@ -189,9 +207,11 @@ std::optional<Finding> logged_xid(const Log& log, const Event& line, const Healt
         finding.action = action;
         finding.fix = steps_for(fault, card, {});
         const bool goes_on =
-            xid.kind == XidKind::remap_pending || (xid.kind == XidKind::nvlink_graded && action == Action::rerun);
+            xid.kind == XidKind::remap_pending ||
+            ((xid.kind == XidKind::nvlink_graded || xid.kind == XidKind::wear) && action == Action::rerun);
         if (goes_on) finding.severity = Severity::warning;
-        if (xid.kind == XidKind::stopped || xid.kind == XidKind::other) finding.confidence = Confidence::likely;
+        if (xid.kind == XidKind::stopped || xid.kind >= XidKind::context_timeout)
+            finding.confidence = Confidence::likely;
     } else {
         finding.severity = Severity::note;
     }
@@ -204,8 +224,9 @@ std::optional<Sign> symptom_of_xid(const Event& line) {
     const Xid xid = read_row(xid_in(line));
     if (xid.remedy != XidRemedy::rerun) return std::nullopt;
     if (xid.kind == XidKind::channel_stopped) return Sign::xid_stopped;
-    return xid.kind == XidKind::other || xid.kind == XidKind::bad_command ? std::optional(Sign::xid_other)
-                                                                          : std::nullopt;
+    const bool names_no_cause =
+        xid.kind == XidKind::other || xid.kind == XidKind::unknown || xid.kind == XidKind::bad_command;
+    return names_no_cause ? std::optional(Sign::xid_other) : std::nullopt;
 }
 
 Findings logged_xids(const Log& log, const HealthPolicy& policy) {
@@ -222,6 +243,16 @@ Findings logged_xids(const Log& log, const HealthPolicy& policy) {
     return findings;
 }
 
+std::vector<int> unknown_xids(const Hardware& hardware, const Card& card) {
+    std::vector<int> numbers;
+    for (const XidEvent* event : card.xids) {
+        if (read_row(*event).kind != XidKind::unknown || hardware.policy->xids.contains(event->number)) continue;
+        if (!is_old(hardware, *event) || standing_of(hardware, card, XidKind::unknown) != Standing::cleared)
+            numbers.push_back(event->number);
+    }
+    return numbers;
+}
+
 Faults xid_faults(const Hardware& hardware, const Card& card, Id cause) {
     Faults faults;
     for (const XidEvent* event : card.xids) {
@@ -231,13 +262,19 @@ Faults xid_faults(const Hardware& hardware, const Card& card, Id cause) {
         if (!action || cause_of(xid.kind, *action) != cause) continue;
 
         // The driver's state cannot clear what only the site holds to be a fault.
-        const bool by_site_alone = usual.value_or(Action::rerun) == Action::rerun;
+        const bool by_site_alone = (usual.value_or(Action::rerun) == Action::rerun && xid.kind != XidKind::advice) ||
+                                   (xid.kind == XidKind::context_timeout && hardware.policy->xids.contains(xid.number));
         const Standing standing = by_site_alone ? Standing::stands : standing_of(hardware, card, xid.kind);
         Fault fault = describe(*event, xid, card, standing == Standing::cleared ? Action::rerun : *action);
-        if (standing == Standing::cleared) fault.summary += "; it has recovered since";
+        if (standing == Standing::cleared) {
+            fault.summary += "; it has recovered since";
+            fault.advice.clear();
+        }
         if (fault.action == Action::rerun) {
-            if (event->age_seconds.value_or(0) > hardware.policy->recent_hours * 3600.0) continue;
-            fault.severity = Severity::note;
+            if (is_old(hardware, *event)) continue;
+            const bool lasts = standing != Standing::cleared && !hardware.policy->xids.contains(xid.number) &&
+                               (xid.kind == XidKind::wear || xid.kind == XidKind::advice);
+            fault.severity = lasts ? Severity::warning : Severity::note;
         } else if (standing == Standing::unsure) {
             fault.severity = Severity::warning;
             fault.confidence = Confidence::possible;
@@ -246,7 +283,8 @@ Faults xid_faults(const Hardware& hardware, const Card& card, Id cause) {
             fault.severity = Severity::warning;
         }
         // Without a word from the driver, a reset since then cannot be ruled out.
-        if (fault.severity == Severity::error && !card.index) fault.confidence = Confidence::likely;
+        if (fault.confidence == Confidence::confirmed && fault.severity == Severity::error && !card.index)
+            fault.confidence = Confidence::likely;
         faults.insert(faults.begin(), std::move(fault));
     }
     return faults;

@@ -12,7 +12,8 @@ namespace cuwhy::causes::fabric_manager_not_ready {
 namespace {
 
 Findings rule(const Machine& machine) {
-    const bool refused = cuda_returned(machine, nvidia::cu::system_not_ready);
+    const bool refused =
+        cuda_returned(machine, nvidia::cu::system_not_ready) || cuda_returned(machine, nvidia::cu::fabric_not_ready);
     const auto pending =
         std::ranges::count_if(nvml_gpus(machine), [](const NvmlGpu* gpu) { return gpu->fabric_pending; });
     if (!refused && (pending == 0 || init_result(machine))) return {};
@@ -37,7 +38,8 @@ Findings rule(const Machine& machine) {
 
 constexpr Cause cause{
     .title = "Fabric Manager has not set up the NVLink fabric",
-    .symptoms = "Error 802, \"system not yet initialized\", on an HGX or DGX node where `nvidia-smi` works.",
+    .symptoms =
+        "Error 802, \"system not yet initialized\", or error 919, on an HGX or DGX node where `nvidia-smi` works.",
     .explanation =
         "GPUs joined by NVSwitches refuse CUDA until Fabric Manager has trained the links. It will not start unless "
         "its release equals the driver's.",

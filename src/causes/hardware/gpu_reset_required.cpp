@@ -2,40 +2,34 @@
 #include "base/format.hpp"
 #include "causes/cause.hpp"
 #include "nvidia/nvml_health_abi.hpp"
+#include "nvidia/nvml_values.hpp"
 
 namespace cuwhy::causes::gpu_reset_required {
 namespace {
 
 namespace nvml = nvidia::nvml;
 
-struct Recovery {
-    unsigned code;
-    Severity severity;
-    Action action;
-    std::string_view wish;
-    std::string_view advice;
-};
-
-constexpr auto recoveries = std::to_array<Recovery>({
-    {nvml::recovery::reset, Severity::error, Action::reset, "a reset", ""},
-    {nvml::recovery::reboot, Severity::error, Action::reboot, "a reboot of the node", ""},
-    {nvml::recovery::drain_and_reset, Severity::error, Action::reset, "a reset once its work has ended", ""},
-    {nvml::recovery::drain_p2p, Severity::warning, Action::rerun, "its peer-to-peer traffic stopped",
-     "end the jobs that use several GPUs, then check again"},
-    {nvml::recovery::recover_imex, Severity::warning, Action::rerun, "its IMEX domain recovered",
-     "first restart nvidia-imex on the domain's nodes"},
-});
+Fault recovery_fault(const Card& card, unsigned code) {
+    Fault fault{.evidence = {nvml_evidence(formatted("the recovery action is {}", code))}};
+    if (const nvml::Recovery* recovery = nvml::find_recovery(code)) {
+        fault.action = action_of(recovery->remedy).value_or(Action::rerun);
+        if (fault.action == Action::rerun) fault.severity = Severity::warning;
+        fault.summary = formatted("the driver says that {} needs {}", card.name(), recovery->wish);
+        fault.advice = recovery->advice;
+    } else {
+        fault.severity = Severity::warning;
+        fault.confidence = Confidence::possible;
+        fault.summary = formatted("the driver says that {} needs recovery action {}, which this cuwhy does not know",
+                                  card.name(), code);
+        fault.advice = "first see what `nvidia-smi -q` gives as the recovery action";
+    }
+    return fault;
+}
 
 Faults faults_of(const Hardware& /*hardware*/, const Card& card) {
     Faults faults;
-    for (const auto& recovery : recoveries) {
-        if (card.health.recovery_action != recovery.code) continue;
-        faults.push_back({.severity = recovery.severity,
-                          .action = recovery.action,
-                          .summary = formatted("the driver says that {} needs {}", card.name(), recovery.wish),
-                          .evidence = {nvml_evidence(formatted("the recovery action is {}", recovery.code))},
-                          .advice = std::string(recovery.advice)});
-    }
+    if (const unsigned code = card.health.recovery_action.value_or(0); code != nvml::recovery::none)
+        faults.push_back(recovery_fault(card, code));
     if (card.returned(nvml::reset_required)) {
         faults.push_back({.summary = formatted("the driver says that {} needs a reset", card.name()),
                           .evidence = {nvml_error_evidence(nvml::reset_required)}});

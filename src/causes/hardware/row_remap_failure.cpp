@@ -31,7 +31,8 @@ constexpr Cause cause{
     .title = "A GPU cannot retire its bad memory",
     .symptoms = "Xid 64, or \"Remapping Failure Occurred: Yes\".",
     .explanation = "The spare rows are used up, or the record could not be written.",
-    .remedy = "Take the GPU out of use and have it replaced.",
+    .remedy =
+        "After Xid 64, reset the GPU. If NVML then shows a failed remapping, take it out of use and have it replaced.",
     .quiet_when = "Rows were remapped successfully, or only a few pages were retired.",
     .explains = {Id::ecc_uncorrectable, Id::gpu_reset_required, Id::illegal_memory_access, Id::launch_timeout,
                  Id::cuda_error_unexplained},

@@ -58,6 +58,32 @@ Findings features_lost(const Machine& machine) {
     return findings;
 }
 
+/// PyTorch, too, only warns of this.
+Findings built_for_cards(const Machine& machine, const std::vector<CodeVerdict>& verdicts) {
+    Findings findings;
+    for (const auto& verdict : verdicts) {
+        const auto& python = verdict.target->python;
+        const Package* package = python ? find_package(*python, verdict.file->package) : nullptr;
+        const int cuda = package != nullptr && package->cuda != 0 ? package->cuda : supported_cuda(machine).value_or(0);
+        const auto is_own = [&](const auto& target) { return target.arch == verdict.arch; };
+        const auto has_own = [&](const auto& group) { return std::ranges::any_of(group.targets, is_own); };
+        if (verdict.fit != CodeFit::native || !nvidia::needs_own_code(verdict.arch, cuda) ||
+            std::ranges::any_of(verdict.file->code, has_own))
+            continue;
+        findings.push_back(
+            {.severity = Severity::warning,
+             .confidence = Confidence::possible,
+             .owner = Owner::user,
+             .summary = formatted("{} has code for GPU cards but none for a Jetson's sm_{}, so it may not run there",
+                                  verdict.subject(), verdict.arch),
+             .evidence = code_evidence(verdict),
+             .fix = {formatted("if it fails with \"no kernel image is available\", install a build for your JetPack, "
+                               "or build it for sm_{}",
+                               verdict.arch)}});
+    }
+    return findings;
+}
+
 Findings no_code(const Machine& machine) {
     Findings findings;
     const auto verdicts = judge_code(machine);
@@ -89,6 +115,7 @@ Findings no_code(const Machine& machine) {
                return dropped_by_cuda(machine, target, environment);
            }));
     append(findings, features_lost(machine));
+    append(findings, built_for_cards(machine, verdicts));
     return findings;
 }
 

@@ -1,71 +1,167 @@
+// Slurm goes through the node's `Gres=` in slurm.conf, and for each type takes that many of gres.conf's files.
 #include "read/machine/gres.hpp"
 
 #include <algorithm>
 
+#include "base/format.hpp"
 #include "base/host_list.hpp"
 #include "base/ranges.hpp"
 
 namespace cuwhy {
 namespace {
 
-Variables line_settings(std::string_view line) {
-    Variables settings;
-    for (const auto word : words(line.substr(0, line.find('#')))) {
-        const auto equals = word.find('=');
-        settings.values[lowercase(word.substr(0, equals))] =
-            equals == std::string_view::npos ? "" : word.substr(equals + 1);
-    }
-    return settings;
+struct GpuFile {
+    std::string type;
+    unsigned minor;
+};
+
+bool is_shared_gres(std::string_view entry) {
+    const std::string name = lowercase(entry.substr(0, entry.find(':')));
+    return name == "shard" || name == "mps";
 }
 
-/// False if one of the files is not an NVIDIA GPU's.
-bool add_minors(const std::string& files, std::vector<unsigned>& minors) {
-    constexpr std::string_view stem = "nvidia";
-    const auto listed = expand_hosts(files);
-    if (!listed) return false;
-    for (const auto& file : *listed) {
-        const std::string name = file_name(file);
-        const auto minor = name.starts_with(stem) ? parse_number<unsigned>(name.substr(stem.size())) : std::nullopt;
-        if (!minor) return false;
-        minors.push_back(*minor);
-    }
-    return true;
+bool lists_shared_gres(std::string_view list) {
+    return std::ranges::any_of(split(list, ','), is_shared_gres);
 }
+
+/// From `gpu:a100:2,gpu:t4,shard:8`; nothing if a count cannot be read.
+std::optional<std::vector<GresCount>> gpu_counts(const std::string& gres) {
+    std::vector<GresCount> counts;
+    const std::string text = lowercase(gres);
+    for (const auto entry : split(text, ',')) {
+        auto parts = split(entry, ':');
+        if (parts[0] != "gpu") continue;
+        const auto count = parts.size() > 1 ? parse_number<unsigned>(parts.back()) : std::nullopt;
+        if (count) parts.pop_back();
+        if (parts.size() > 2) return std::nullopt;
+        const std::string type(parts.size() > 1 ? parts[1] : "");
+        GresCount* same = find_first(counts, [&](const GresCount& other) { return other.type == type; });
+        (same != nullptr ? *same : counts.emplace_back(GresCount{type, 0})).count += count.value_or(1);
+    }
+    return counts;
+}
+
+class NumberingReader {
+public:
+    explicit NumberingReader(std::string_view node) : node_(node) {
+        numbering_.detection = "";
+        numbering_.shared = false;
+    }
+
+    void read_nodes(const SlurmFile& file) {
+        std::optional<std::string> usual;
+        std::optional<std::string> own;
+        bool may_share = !file.gap.empty();
+        for (const auto& line : file.lines) {
+            may_share = may_share || lists_shared_gres(line.get("grestypes"));
+            if (lowercase(line.get("nodename")) == "default") {
+                if (line.has("gres")) usual = line.get("gres");
+            } else if (names_node(line.get("nodename"))) {
+                own = line.has("gres") || !file.gap.empty() ? line.find("gres") : usual;
+            }
+        }
+        if (own) numbering_.counts = gpu_counts(*own);
+        numbering_.shared = own ? lists_shared_gres(*own) : may_share;
+    }
+
+    void read_devices(const SlurmFile& file) {
+        if (!file.gap.empty()) doubt(formatted("gres.conf includes {}, which cannot be read", file.gap));
+        std::string general;
+        std::string own;
+        for (const auto& line : file.lines) {
+            if (line.has("nodename") && !names_node(line.get("nodename"))) continue;
+            if (line.has("autodetect")) (line.has("nodename") ? own : general) = lowercase(line.get("autodetect"));
+            if (is_shared_gres(line.get("name"))) numbering_.shared = true;
+            if (lowercase(line.get("name")) != "gpu") continue;
+            if (line.has("multiplefiles")) doubt("gres.conf has MultipleFiles");
+            if (line.has("file")) add_files(line.get("file"), lowercase(line.get("type")));
+        }
+        const std::string detection = own.empty() ? general : own;
+        numbering_.detection = detection == "off" ? "" : detection;
+        numbering_.pci_order = detection == "nvml" || detection == "full";
+        if (!files_.empty()) choose_files(!numbering_.detection->empty());
+    }
+
+    [[nodiscard]] const SlurmNumbering& result() const { return numbering_; }
+
+private:
+    void doubt(std::string why) {
+        if (!std::exchange(numbering_.uncertain, true)) numbering_.doubt = std::move(why);
+    }
+
+    bool names_node(const std::string& list) {
+        if (list.empty() || list_failed_) return false;
+        const auto nodes = expand_hosts(list);
+        list_failed_ = !nodes;
+        if (!nodes) doubt("a list of nodes in Slurm's files cannot be read: " + nodes.error().message);
+        return nodes && holds(*nodes, node_);
+    }
+
+    void add_files(const std::string& list, const std::string& type) {
+        constexpr std::string_view stem = "/dev/nvidia";
+        constexpr std::size_t most_files = 1024;
+        for (const auto& file : expand_hosts(list).value_or(Strings{""})) {
+            const auto minor = file.starts_with(stem) ? parse_number<unsigned>(file.substr(stem.size())) : std::nullopt;
+            if (!minor || files_.size() >= most_files)
+                return doubt("gres.conf has a GPU file that is not /dev/nvidiaN");
+            files_.push_back({type, *minor});
+        }
+    }
+
+    void choose_files(bool detects) {
+        const auto differs = [&](const GpuFile& file) { return file.type != files_.front().type; };
+        const bool has_types = std::ranges::any_of(files_, differs);
+        // A file whose type does not fit the detected card is moved to the end.
+        if (has_types && detects) doubt("gres.conf has AutoDetect beside File= entries of several types");
+        if (has_types && !numbering_.counts)
+            doubt("gres.conf has several types, and the node's Gres=, which orders them, is not in slurm.conf");
+        const auto counts =
+            numbering_.counts.value_or(std::vector{GresCount{"", static_cast<unsigned>(files_.size())}});
+        for (auto [type, count] : counts) {
+            if (type.empty() && counts.size() > 1) doubt("the node's Gres= has GPUs both with and without a type");
+            for (const auto& file : files_) {
+                if (count == 0 || (!type.empty() && type != file.type)) continue;
+                numbering_.minors.push_back(file.minor);
+                --count;
+            }
+            if (count > 0) doubt("the node's Gres= has GPUs for which gres.conf has no file");
+        }
+        if (numbering_.minors.empty()) doubt("the node's Gres= has no GPU");
+    }
+
+    std::string node_;
+    SlurmNumbering numbering_;
+    std::vector<GpuFile> files_;
+    bool list_failed_ = false;
+};
 
 }  // namespace
 
-std::optional<SlurmNumbering> parse_gres(std::string_view text, std::string_view node) {
-    SlurmNumbering numbering;
-    std::string detection;
-    std::string nodes_own_detection;
-    for (const auto line : split(text, '\n')) {
-        const Variables settings = line_settings(line);
-        if (settings.has("include") || settings.has("\\")) numbering.uncertain = true;
-        const auto nodes = expand_hosts(settings.get("nodename"));
-        if (!nodes) numbering.uncertain = true;
-        if (!nodes || (settings.has("nodename") && !holds(*nodes, node))) continue;
-        if (settings.has("autodetect"))
-            (settings.has("nodename") ? nodes_own_detection : detection) = lowercase(settings.get("autodetect"));
-        if (lowercase(settings.get("name")) != "gpu") continue;
-        if (settings.has("multiplefiles")) numbering.uncertain = true;
-        if (settings.has("file") && !add_minors(settings.get("file"), numbering.minors)) return std::nullopt;
-    }
-    if (!nodes_own_detection.empty()) detection = nodes_own_detection;
-    numbering.pci_order = detection == "nvml";
-    // Whether Slurm keeps the order of the lines or sorts them is not documented.
-    if (!numbering.pci_order && !std::ranges::is_sorted(numbering.minors)) numbering.uncertain = true;
-    if (!numbering.uncertain && numbering.minors.empty() && detection != "nvml" && detection != "nvidia")
-        return std::nullopt;
-    return numbering;
+std::optional<SlurmNumbering> read_slurm_numbering(const ReadFile& read, const std::string& path,
+                                                   std::string_view node) {
+    const auto nodes = read_slurm_file(read, path);
+    const auto devices = read_slurm_file(read, join_path(parent_folder(path), "gres.conf"));
+    if ((!nodes && !devices) || node.empty()) return std::nullopt;
+    NumberingReader reader(node);
+    if (nodes) reader.read_nodes(*nodes);
+    if (devices) reader.read_devices(*devices);
+    return reader.result();
 }
 
 std::optional<SlurmNumbering> collect_slurm_numbering(const FileTree& tree, const Variables& variables,
                                                       const std::string& host) {
-    Strings folders{"/etc/slurm", "/run/slurm/conf", "/etc/slurm-llnl"};
-    if (variables.has("SLURM_CONF")) folders = {parent_folder(variables.get("SLURM_CONF"))};
     const std::string node = variables.find("SLURMD_NODENAME").value_or(host.substr(0, host.find('.')));
-    for (const auto& folder : folders) {
-        if (const auto text = tree.read(join_path(folder, "gres.conf"))) return parse_gres(*text, node);
+    const auto read = [&](const std::string& path) { return tree.read(path); };
+    if (const auto path = variables.find("SLURM_CONF")) {
+        auto numbering = read_slurm_numbering(read, *path, node);
+        // Only slurm.conf shows for certain whether the node has shards.
+        if (tree.read(*path, 1)) return numbering;
+        if (!numbering) numbering.emplace().detection = "";
+        numbering->shared = true;
+        return numbering;
+    }
+    for (const char* folder : {"/etc/slurm", "/run/slurm/conf", "/etc/slurm-llnl"}) {
+        if (auto numbering = read_slurm_numbering(read, join_path(folder, "slurm.conf"), node)) return numbering;
     }
     return std::nullopt;
 }

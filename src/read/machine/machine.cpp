@@ -91,6 +91,7 @@ Result<Machine> collect_machine(const CollectOptions& options, std::optional<Pro
         schedule.finish(deadline);
     }
 
+    if (const auto bridges = count_switch_bridges(*tree, machine)) machine.kernel.pci->switch_bridges = bridges;
     settle_compat(machine.libraries, module_version(machine));
     if (live) machine.limits = collect_limits(*tree);
     if (wants_kernel_log(machine)) machine.kernel.log = collect_kernel_log(*tree);

@@ -5,6 +5,7 @@
 
 #include "base/file_tree.hpp"
 #include "facts/probes.hpp"
+#include "nvidia/nvml_values.hpp"
 #include "read/probes/reporter.hpp"
 
 /// What each probe does in its child. A library is given by name, for the loader to find, or by path.
@@ -42,8 +43,12 @@ void probe_cufile(Reporter<CufileReport>& reporter, const std::string& library_n
 /// CUDA and NVML number the modes alike.
 constexpr ComputeMode compute_mode_of(int number) {
     if (number == 0) return ComputeMode::shared;
-    return number == 2 ? ComputeMode::prohibited : ComputeMode::exclusive;
+    if (number == 1 || number == 3) return ComputeMode::exclusive;
+    return number == 2 ? ComputeMode::prohibited : ComputeMode::unknown;
 }
+
+/// Whether `value` has a known meaning. If not, it is added to `unknown`.
+bool note_if_unknown(nvidia::nvml::Enum which, std::uint64_t value, std::optional<Strings>& unknown);
 
 /// Keeps the driver from writing files, and the user's debugging switches from failing the test.
 void prepare_cuda_variables();

@@ -73,9 +73,11 @@ bool read_processes(Nvml& library, nvml::Device device, const std::string& insta
     return compute == nvml::success && (graphics == nvml::success || graphics == nvml::not_supported);
 }
 
-bool memory_is_hosts(Nvml& library, nvml::Device device, const std::string& name) {
+bool memory_is_hosts(Nvml& library, nvml::Device device, NvmlGpu& gpu) {
+    const std::string& name = gpu.name;
     int mode = 0;
     library.call(nvml::virtualization_mode, device, &mode);
+    if (!note_if_unknown(nvml::Enum::virtualization, static_cast<unsigned>(mode), gpu.unknown_values)) return true;
     const bool is_grace =
         contains(name, "GH200") || contains(name, "GB200") || contains(name, "GB300") || contains(name, "GB10");
     return is_grace || mode == nvml::virtual_gpu_guest || mode == nvml::virtual_gpu_host;
@@ -101,6 +103,22 @@ void read_mig_instances(Nvml& library, nvml::Device device, NvmlGpu& gpu) {
     if (all_listed) gpu.processes = processes;
 }
 
+void read_fabric(Nvml& library, nvml::Device device, NvmlGpu& gpu) {
+    nvml::FabricHealth fabric;
+    int code = library.call(nvml::fabric_health, device, &fabric);
+    if (code == nvml::success) gpu.fabric_health_summary = fabric.summary;
+    if (code != nvml::success) {
+        fabric = {.version = nvml::FabricHealth::version_2};
+        code = library.call(nvml::fabric_health, device, &fabric);
+    }
+    if (code == nvml::success) gpu.fabric_health_mask = fabric.mask;
+    if (code != nvml::success && library.call(nvml::fabric_info, device, &fabric.info) != nvml::success) return;
+    const unsigned state = fabric.info.state;
+    note_if_unknown(nvml::Enum::fabric, state, gpu.unknown_values);
+    gpu.fabric_pending = state == nvml::fabric_not_started || state == nvml::fabric_in_progress;
+    if (state == nvml::fabric_completed) gpu.fabric_status = fabric.info.status;
+}
+
 NvmlGpu read_gpu(Nvml& library, unsigned index) {
     NvmlGpu gpu;
     gpu.index = index;
@@ -117,6 +135,7 @@ NvmlGpu read_gpu(Nvml& library, unsigned index) {
     if (unsigned minor = 0; library.call(nvml::minor_number, device, &minor) == nvml::success) gpu.minor = minor;
     if (int mode = 0; library.call(nvml::compute_mode, device, &mode) == nvml::success) {
         gpu.compute_mode = compute_mode_of(mode);
+        note_if_unknown(nvml::Enum::compute, static_cast<unsigned>(mode), gpu.unknown_values);
     }
     unsigned current = 0;
     unsigned pending = 0;
@@ -126,15 +145,20 @@ NvmlGpu read_gpu(Nvml& library, unsigned index) {
     } else if (std::vector<ListedProcess> processes; read_processes(library, device, "", processes)) {
         gpu.processes = processes;
     }
-    gpu.memory_is_hosts = memory_is_hosts(library, device, gpu.name);
-    nvml::FabricInfo fabric{};
-    gpu.fabric_pending = library.call(nvml::fabric_info, device, &fabric) == nvml::success &&
-                         (fabric.state == nvml::fabric_not_started || fabric.state == nvml::fabric_in_progress);
-    if (fabric.state == nvml::fabric_completed) gpu.fabric_status = fabric.status;
+    gpu.memory_is_hosts = memory_is_hosts(library, device, gpu);
+    read_fabric(library, device, gpu);
     return gpu;
 }
 
 }  // namespace
+
+bool note_if_unknown(nvml::Enum which, std::uint64_t value, std::optional<Strings>& unknown) {
+    if (nvml::is_known(which, value)) return true;
+    const std::string text = formatted("{} {}", nvml::name_of(which), value);
+    if (!unknown) unknown.emplace();
+    if (!holds(*unknown, text)) unknown->push_back(text);
+    return false;
+}
 
 void probe_nvml(Reporter<NvmlReport>& reporter, const std::string& library_name, HealthDepth depth) {
     NvmlReport& report = reporter.report();

@@ -1,3 +1,5 @@
+#include <bit>
+#include <cmath>
 #include <thread>
 
 #include "base/ranges.hpp"
@@ -67,7 +69,8 @@ public:
 
     void ask_p2p(nvml::Device peer) {
         int status = 0;
-        if (succeeded(library_->call(nvml::p2p_status, device_, peer, nvml::p2p_reads, &status)))
+        if (succeeded(library_->call(nvml::p2p_status, device_, peer, nvml::p2p_reads, &status)) &&
+            is_known(nvml::Enum::p2p, static_cast<unsigned>(status)))
             health_->offers_p2p = status == nvml::p2p_ok;
     }
 
@@ -78,6 +81,10 @@ private:
         const bool routine = code == nvml::success || code == nvml::not_supported || code == nvml::function_not_found;
         if (!routine && !holds(health_->errors, code)) health_->errors.push_back(code);
         return code == nvml::success;
+    }
+
+    bool is_known(nvml::Enum which, std::uint64_t value) {
+        return note_if_unknown(which, value, health_->unknown_values);
     }
 
     template <typename T>
@@ -93,7 +100,9 @@ private:
     }
 
     std::optional<std::uint64_t> number_in(const nvml::FieldValue& value) {
-        if (!succeeded(value.status)) return std::nullopt;
+        if (!succeeded(value.status) || !is_known(nvml::Enum::value_type, static_cast<unsigned>(value.type)))
+            return std::nullopt;
+        if (value.type == nvml::double_value) return std::llround(std::bit_cast<double>(value.bits));
         if (value.type == nvml::short_value) return value.bits & 0xffffU;
         const bool narrow = value.type == nvml::unsigned_value || value.type == nvml::signed_value;
         return narrow ? value.bits & 0xffffffffU : value.bits;
@@ -105,10 +114,19 @@ private:
         for (unsigned link = 0; link < count && link < most; ++link)
             links.push_back({nvml::fields::nvlink_state, link});
         if (links.empty()) return;
+        health_->nvlinks = links.size();
+        unsigned up = 0;
+        unsigned told = 0;
+        unsigned absent = 0;
         for (const auto& link : ask_fields(links)) {
-            if (const auto state = number_in(link))
-                health_->nvlinks_up = health_->nvlinks_up.value_or(0) + (*state != nvml::nvlink_inactive ? 1 : 0);
+            // The count is the chip's, and a model may lack some of those links.
+            if (link.status == nvml::not_supported || link.status == nvml::invalid_argument) ++absent;
+            const auto state = number_in(link);
+            if (!state || !is_known(nvml::Enum::nvlink, *state)) continue;
+            ++told;
+            if (state == nvml::nvlink_active || state == nvml::nvlink_asleep) ++up;
         }
+        if (told > 0 && told + absent == links.size()) health_->nvlinks_up = up;
     }
 
     VendorLibrary<NvmlReport>* library_;

@@ -43,7 +43,8 @@ std::string_view file_in(std::string_view bytes, const std::string& path) {
 void fuzz::feed(std::string_view bytes) {
     std::ignore = parse_process_status(file_in(bytes, "/proc/self/stat"));
     std::ignore = read_membership(file_in(bytes, "/proc/self/cgroup"));
-    std::ignore = parse_gres(file_in(bytes, "/etc/slurm/gres.conf"), "gpu017");
+    const auto read = [&](const std::string& path) -> Result<std::string> { return std::string(file_in(bytes, path)); };
+    std::ignore = read_slurm_numbering(read, "/etc/slurm/slurm.conf", "gpu017");
 
     const auto root = std::filesystem::absolute("procfs-root");
     for (const std::string name : known_files) {

@@ -110,7 +110,7 @@ Fact<FaultLog> collect_fault_log(const FileTree& tree, std::optional<double> upt
             log = {};
         } else if (message.starts_with("NVRM: GPU at PCI:") && contains(message, ": GPU-")) {
             forget_gpu(log, address_in(message));  // said once after each start of the GPU, before its first Xid
-        } else if (xid && xid->number == nvidia::xid_advice && contains(xid->detail, "to 0x0 (None)")) {
+        } else if (xid && xid->number == nvidia::xid_advice && nvidia::recovery_in(xid->detail) == 0U) {
             forget_gpu(log, xid->address);
         } else if (xid) {
             if (uptime) xid->age_seconds = std::max(0.0, std::round(*uptime - time));

@@ -13,5 +13,7 @@ std::optional<Health> collect_health(const FileTree& tree, const Machine& machin
 std::optional<double> uptime_of(const FileTree& tree);
 Fact<FaultLog> collect_fault_log(const FileTree& tree, std::optional<double> uptime);
 std::vector<PciPath> collect_pci_paths(const FileTree& tree, const Machine& machine);
+/// Slow, so it is asked only where NVML has shown a link that is not up and no NVSwitch is on the bus.
+std::optional<unsigned> count_switch_bridges(const FileTree& tree, const Machine& machine);
 
 }  // namespace cuwhy

@@ -89,4 +89,17 @@ std::vector<PciPath> collect_pci_paths(const FileTree& tree, const Machine& mach
     return paths;
 }
 
+std::optional<unsigned> count_switch_bridges(const FileTree& tree, const Machine& machine) {
+    constexpr std::size_t longest_product_data = 4096;
+    const auto lacks_links = [](const GpuHealth& gpu) { return gpu.nvlinks_up < gpu.nvlinks; };
+    if (!machine.kernel.pci || machine.kernel.pci->switches > 0 || !machine.probes.health ||
+        std::ranges::none_of(machine.probes.health->report, lacks_links))
+        return std::nullopt;
+    return std::ranges::count_if(tree.names("/sys/bus/pci/devices"), [&](const std::string& address) {
+        const std::string device = join_path("/sys/bus/pci/devices", address);
+        return tree.text(device + "/vendor") == "0x15b3" &&
+               contains(tree.read(device + "/vpd", longest_product_data).value_or(""), "SW_MNG");
+    });
+}
+
 }  // namespace cuwhy
