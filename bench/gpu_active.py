@@ -20,7 +20,8 @@ def speed(matrix):
     end.synchronize()
     return 200 * 2 * 8192**3 / start.elapsed_time(end) * 1000
 shape = (8192, 8192)
-print(max(speed(matrix.half()) for matrix in [torch.randn(shape, device="cuda"), torch.randint(-15, 16, shape, device="cuda")]))
+matrices = [torch.randn(shape, device="cuda"), torch.randint(-15, 16, shape, device="cuda")]
+print(max(speed(matrix.half()) for matrix in matrices))
 """
 
 

@@ -43,7 +43,7 @@ constexpr auto withdrawn_states =
 CauseIds usual_drain_causes() {
     using enum Id;
     return {gpu_memory_orphaned, gpu_memory_leaked, gpu_exclusive_busy, gpu_fallen_off_bus, row_remap_failure,
-            ecc_uncorrectable,   gsp_timeout,       nvlink_error,       gpu_reset_required};
+            ecc_uncorrectable,   gsp_timeout,       nvlink_error,       gpu_reset_required, gpu_wrong_results};
 }
 
 Findings drain_grounds(const Diagnosis& diagnosis, const CauseIds& causes) {
@@ -85,6 +85,17 @@ Strings jobs_behind(const Machine& machine, const Finding& finding) {
 std::string drain_reason(const Finding& finding) {
     return formatted("{}{}{}", reason_prefix, finding.id.name(),
                      finding.subject.gpu.empty() ? "" : " on " + finding.subject.gpu);
+}
+
+std::string drain_reason_of_test(const Finding& finding) {
+    return drain_reason(finding) + " under test";
+}
+
+bool is_idle(const NodeStatus& node) {
+    constexpr auto harmless =
+        std::to_array<std::string_view>({"IDLE", "CLOUD", "DYNAMIC", "DYNAMIC_NORM", "DYNAMIC_FUTURE"});
+    return holds(node.states, "IDLE") &&
+           std::ranges::all_of(node.states, [&](const std::string& state) { return holds(harmless, state); });
 }
 
 bool is_own_drain(const NodeStatus& node) {

@@ -21,6 +21,10 @@ Strings jobs_behind(const Machine& machine, const Finding& finding);
 
 /// Short, and free of any text that a user chose.
 std::string drain_reason(const Finding& finding);
+/// With words that keep `may_resume` from undoing it, since a passive look cannot show such a fault gone.
+std::string drain_reason_of_test(const Finding& finding);
+/// Whether it has no job, and is not set aside or about to change.
+bool is_idle(const NodeStatus& node);
 /// Whether cuwhy gave the node its present reason.
 bool is_own_drain(const NodeStatus& node);
 /// False where a drain would replace the reason for which the node is out of service: resuming could then undo that.

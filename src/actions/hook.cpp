@@ -99,7 +99,7 @@ public:
     bool run() {
         Look look = take_look();
         event_ = {{"event", name_}, {"node", node_}, {"job", job_}};
-        describe_look(look);
+        describe_diagnosis(look.diagnosis, event_);
         const bool trouble = look.diagnosis.verdict != Verdict::ok;
         if (point_ != HookPoint::health && reap(look.machine)) {
             look = take_look();
@@ -115,19 +115,6 @@ private:
     [[nodiscard]] Look take_look() const {
         return judge_node(world_->look(), *settings_,
                           point_ == HookPoint::health ? std::nullopt : std::optional(name_));
-    }
-
-    void describe_look(const Look& look) {
-        event_["verdict"] = name_of(look.diagnosis.verdict);
-        event_["findings"] = Json::array();
-        for (const auto& finding : look.diagnosis.findings) {
-            if (finding.severity == Severity::note) continue;
-            event_["findings"].push_back(
-                {{"id", finding.id.name()}, {"gpu", finding.subject.gpu}, {"summary", finding.summary}});
-            if (finding.action) event_["findings"].back()["action"] = name_of(*finding.action);
-        }
-        for (const auto& [what, why, source] : look.diagnosis.unchecked)
-            event_["unchecked"].push_back({{"what", what}, {"why", why}});
     }
 
     /// A requeued job keeps its id, so only their age tells the processes of an earlier run from those of this one.
@@ -253,6 +240,19 @@ private:
 };
 
 }  // namespace
+
+void describe_diagnosis(const Diagnosis& diagnosis, Json& event) {
+    event["verdict"] = name_of(diagnosis.verdict);
+    event["findings"] = Json::array();
+    for (const auto& finding : diagnosis.findings) {
+        if (finding.severity == Severity::note) continue;
+        event["findings"].push_back(
+            {{"id", finding.id.name()}, {"gpu", finding.subject.gpu}, {"summary", finding.summary}});
+        if (finding.action) event["findings"].back()["action"] = name_of(*finding.action);
+    }
+    for (const auto& [what, why, source] : diagnosis.unchecked)
+        event["unchecked"].push_back({{"what", what}, {"why", why}});
+}
 
 bool run_node_hook(HookPoint point, const std::string& name, const HookSettings& settings, const HookWorld& world) {
     const Variables& variables = world.variables;

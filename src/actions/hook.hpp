@@ -7,6 +7,7 @@
 #include <string>
 
 #include "actions/reaper.hpp"
+#include "analysis/finding.hpp"
 #include "analysis/policy.hpp"
 
 namespace cuwhy {
@@ -30,6 +31,9 @@ struct HookWorld {
     std::function<void(const nlohmann::ordered_json& event, bool is_trouble)> log;
     std::vector<int> ancestors;  ///< the processes that the hook runs under
 };
+
+/// Adds the verdict, the problems and what went unchecked to a line for the log.
+void describe_diagnosis(const Diagnosis& diagnosis, nlohmann::ordered_json& event);
 
 /// Looks, acts as far as the settings allow, and logs both. True if Slurm must be told that the hook failed.
 bool run_node_hook(HookPoint point, const std::string& name, const HookSettings& settings, const HookWorld& world);

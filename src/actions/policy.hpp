@@ -21,6 +21,8 @@ struct SlurmPolicy {
     ReapMode reap = ReapMode::never;
     CauseIds drain_causes;
     bool resume = false;
+    double test_every_hours = 0;  ///< 0 is never
+    double test_seconds = 10;
     std::string commands_folder = "/usr/bin";
     double command_timeout_seconds = 5;
 };

@@ -16,17 +16,6 @@
 namespace cuwhy {
 namespace {
 
-/// Slurm runs one slurmstepd for each step, and titles it "slurmstepd: [JOB.STEP]".
-std::optional<bool> has_step_on_this_host(const std::string& job) {
-    const FileTree files;
-    const bool found = std::ranges::any_of(files.names("/proc"), [&](const std::string& name) {
-        const auto status = is_digit(name.front()) ? process_status(parse_number(name).value_or(0)) : std::nullopt;
-        return status && status->name == "slurmstepd" &&
-               contains(files.text("/proc/" + name + "/cmdline"), "[" + job + ".");
-    });
-    return found || files.link_target("/proc/self/ns/pid") == host_pid_namespace ? std::optional(found) : std::nullopt;
-}
-
 Result<std::string> ask_slurm(const SlurmPolicy& policy, const std::string& program, Strings arguments) {
     arguments.insert(arguments.begin(), join_path(policy.commands_folder, program));
     if (access(arguments.front().c_str(), X_OK) != 0) return system_failure(arguments.front(), errno);
@@ -70,6 +59,17 @@ std::optional<std::uint64_t> parse_elapsed(std::string text) {
 }
 
 }  // namespace
+
+// Slurm runs one slurmstepd for each step, and titles it "slurmstepd: [JOB.STEP]".
+std::optional<bool> has_step_on_this_host(const std::string& job) {
+    const FileTree files;
+    const bool found = std::ranges::any_of(files.names("/proc"), [&](const std::string& name) {
+        const auto status = is_digit(name.front()) ? process_status(parse_number(name).value_or(0)) : std::nullopt;
+        return status && status->name == "slurmstepd" &&
+               contains(files.text("/proc/" + name + "/cmdline"), job.empty() ? "[" : "[" + job + ".");
+    });
+    return found || files.link_target("/proc/self/ns/pid") == host_pid_namespace ? std::optional(found) : std::nullopt;
+}
 
 Slurm::Slurm(const SlurmPolicy& policy, std::string node)
     : Slurm({std::bind_front(ask_slurm, policy), has_step_on_this_host, geteuid() == 0}, std::move(node)) {}

@@ -23,6 +23,9 @@ struct NodeStatus {
     std::string reason;
 };
 
+/// Of this job, or of any if `job` is empty; nothing if the host's processes cannot be seen.
+std::optional<bool> has_step_on_this_host(const std::string& job);
+
 /// The ways in which Slurm is reached.
 struct SlurmAccess {
     /// A command's output; on failure, that is in the error.

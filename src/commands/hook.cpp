@@ -4,6 +4,7 @@
 
 #include <memory>
 
+#include "actions/idle_test.hpp"
 #include "actions/system_log.hpp"
 #include "base/ranges.hpp"
 #include "commands/shared.hpp"
@@ -39,7 +40,10 @@ Result<int> run(const HookOptions& options) {
     HookPoint point = HookPoint::health;
     if (options.point != "slurm-health")
         point = options.point == "slurm-prolog" ? HookPoint::prolog : HookPoint::epilog;
-    return run_node_hook(point, options.point, chosen) ? node_is_unfit : exit_code::no_error;
+    if (point == HookPoint::prolog) displace_idle_test();
+    const bool is_unfit = run_node_hook(point, options.point, chosen);
+    if (point == HookPoint::health) test_idle_node(chosen);
+    return is_unfit ? node_is_unfit : exit_code::no_error;
 }
 
 }  // namespace

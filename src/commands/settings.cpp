@@ -75,12 +75,26 @@ Result<> read_reap_key(std::string_view key, const toml::node& value, ReapPolicy
         formatted("unknown setting '{}' in [reap]; there are grace_seconds, protect_commands and protect_users", key));
 }
 
+Result<> read_test_key(std::string_view key, const toml::node& value, SlurmPolicy& slurm) {
+    const double number = value.is_number() ? value.value_or(-1.0) : -1.0;
+    if (key == "test_every_hours") {
+        slurm.test_every_hours = number;
+        return number >= 0 ? Result<>() : fault_at(value, "test_every_hours must be a number of hours, or 0 for never");
+    }
+    // Two tests must fit in the minute that Slurm gives a health check.
+    constexpr double longest = 15;
+    slurm.test_seconds = number;
+    if (number > 0 && number <= longest) return {};
+    return fault_at(value, formatted("test_seconds must be above 0 and at most {}", longest));
+}
+
 Result<> read_slurm_key(std::string_view key, const toml::node& value, SlurmPolicy& slurm) {
     if (key == "drain" && value.is_boolean()) {
         if (value.value_or(false)) slurm.drain_causes = usual_drain_causes();
         return {};
     }
     if (key == "drain") return read_cause_ids(value, key, slurm.drain_causes);
+    if (key == "test_every_hours" || key == "test_seconds") return read_test_key(key, value, slurm);
     if (key == "command_timeout_seconds") return read_seconds(value, key, slurm.command_timeout_seconds);
     const std::string text = value.value_or("");
     if (key == "reap") {
@@ -95,7 +109,7 @@ Result<> read_slurm_key(std::string_view key, const toml::node& value, SlurmPoli
         slurm.commands_folder = text;
     } else {
         return fault_at(value, formatted("unknown setting '{}' in [slurm]; there are reap, drain, resume, "
-                                         "commands_folder and command_timeout_seconds",
+                                         "test_every_hours, test_seconds, commands_folder and command_timeout_seconds",
                                          key));
     }
     return {};

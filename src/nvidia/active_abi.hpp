@@ -36,8 +36,6 @@ namespace cuwhy::nvidia::nvml {
 
 namespace clocks {
 constexpr std::uint64_t power_capped = 0x4;
-/// Application clocks, sync boost and a display's needs.
-constexpr std::uint64_t chosen = 0x2 | 0x10 | 0x100;
 }  // namespace clocks
 
 constexpr int sm_clock = 1;

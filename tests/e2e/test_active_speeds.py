@@ -62,19 +62,20 @@ def test_heat_that_shows_only_under_load_and_costs_little(node):
 
 
 @pytest.mark.parametrize(
-    ("health", "why"),
+    ("health", "code", "why"),
     [
-        ({"clocks": POWER_CAP}, "its power is capped at 700 W"),
-        ({"milliwatts": 200_000}, "its power is capped at 200 W"),
-        ({"clocks": CHOSEN_CLOCKS}, "its clocks are set lower"),
-        ({"clocks": None}, "NVML does not say"),
-        ({"later_clocks": 1 << 40}, "0x10000000000"),
+        ({"clocks": POWER_CAP}, 0, "its power is capped at 700 W"),
+        ({"milliwatts": 200_000}, 0, "its power is capped at 200 W"),
+        ({"clocks": CHOSEN_CLOCKS}, 0, "its clocks are set lower"),
+        ({"clocks": None}, 3, "NVML does not say"),
+        ({"later_clocks": 1 << 40}, 3, "0x10000000000"),
     ],
 )
-def test_a_card_that_is_held_back_is_not_faulty(node, health, why):
+def test_a_card_that_is_held_back_is_not_faulty(node, health, code, why):
     small_gpus(node, 2).gpus[1].health = health
     under_load(node, 1, sm_mhz=700)
-    outcome = burn(node).quiet()
+    outcome = burn(node)
+    assert (outcome.code, outcome.problems) == (code, [])
     assert why in outcome.unchecked["the speed of GPU 1"]
 
 
@@ -123,7 +124,7 @@ def test_a_dead_nvlink_is_laid_on_the_gpu_that_all_bad_pairs_share(node, gpu):
 def test_a_link_that_hangs_or_fails(node, action, words):
     small_gpus(node, 3).fault("peer_copy.2", action)
     outcome = burn(node, "--timeout", "4")
-    outcome.only("nvlink-error", saying=["GPU 0 to GPU 2", words])
+    outcome.only("nvlink-error", saying=["GPU 0 to GPU 2", words, "at either end"])
     assert "4 links" in outcome.unchecked
 
 

@@ -144,8 +144,6 @@ TEST(Abi, TheActiveTestsCalls) {
         {cu::attribute_bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
         {cu::event_blocking, CU_EVENT_BLOCKING_SYNC},
         {nvml::clocks::power_capped, nvmlClocksEventReasonSwPowerCap},
-        {nvml::clocks::chosen, nvmlClocksEventReasonApplicationsClocksSetting | nvmlClocksEventReasonSyncBoost |
-                                   nvmlClocksEventReasonDisplayClockSetting},
         {nvml::sm_clock, NVML_CLOCK_SM},
         {nvml::memory_clock, NVML_CLOCK_MEM},
         {nvml::core_sensor, NVML_TEMPERATURE_GPU},

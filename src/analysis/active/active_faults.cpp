@@ -6,6 +6,7 @@
 #include "base/ranges.hpp"
 #include "facts/active_queries.hpp"
 #include "nvidia/active_abi.hpp"
+#include "nvidia/nvml_values.hpp"
 
 namespace cuwhy {
 namespace {
@@ -39,6 +40,18 @@ void add_gaps_of_gpu(const Machine& machine, const TestedGpu& gpu, std::vector<U
         list.push_back(
             {"some SMs of " + name, formatted("only {} of {} ran the test", fewest->sms, report.design.sms)});
     }
+}
+
+bool is_slow_for_unknown_reason(const Machine& machine, const TestedGpu& gpu) {
+    if (!why_not_timed(machine, gpu).empty()) return false;
+    const auto shortfalls = shortfalls_of(machine, gpu);
+    return std::ranges::any_of(gpu.burn->report.rates, [&](const Rate& rate) {
+        const auto is_its = [&](const Shortfall& one) {
+            return one.speed.measure == rate.measure && !one.speed.excuse.empty();
+        };
+        return (!rate.clock_reasons || nvidia::nvml::unknown_clock_reasons(*rate.clock_reasons) != 0) &&
+               std::ranges::any_of(shortfalls, is_its);
+    });
 }
 
 /// Why NCCL's failure says nothing about the hardware; empty if it did not fail so.
@@ -79,7 +92,9 @@ std::vector<Evidence> signs_of_strain(const Hardware& hardware, const Card& card
 }
 
 bool test_is_answered(const Machine& machine) {
-    const auto is_open = [](const TestedGpu& gpu) { return gpu.burn && gpu.burn->run.ending != Ending::finished; };
+    const auto is_open = [&](const TestedGpu& gpu) {
+        return gpu.burn && (gpu.burn->run.ending != Ending::finished || is_slow_for_unknown_reason(machine, gpu));
+    };
     const ActiveTest& test = *machine.test;
     return std::ranges::any_of(test.gpus, burn_is_complete) && std::ranges::none_of(test.gpus, is_open) &&
            (!test.links || test.links->run.ending == Ending::finished || test.links->report.all_reduce);

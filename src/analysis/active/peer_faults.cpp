@@ -97,8 +97,10 @@ Faults peer_faults(const Hardware& hardware, const Card& card, Id cause) {
     const auto guilt = [&](int ordinal) { return std::pair(involvement[ordinal], -ordinal); };
     Faults faults;
     for (const auto& one : bad) {
-        if (std::ranges::max(one.pair->from, one.pair->to, {}, guilt) == card.tested->device.ordinal)
-            faults.push_back(fault_of_pair(test, one));
+        if (std::ranges::max(one.pair->from, one.pair->to, {}, guilt) != card.tested->device.ordinal) continue;
+        Fault& fault = faults.emplace_back(fault_of_pair(test, one));
+        if (involvement[one.pair->from] == involvement[one.pair->to] && cause != Id::p2p_blocked)
+            fault.advice = "the fault may be at either end, so reset the other GPU too; " + fault.advice;
     }
     return faults;
 }

@@ -5,6 +5,7 @@
 #include "base/format.hpp"
 #include "facts/active_queries.hpp"
 #include "nvidia/active_abi.hpp"
+#include "nvidia/nvml_values.hpp"
 #include "nvidia/throughput.hpp"
 
 namespace cuwhy {
@@ -50,7 +51,7 @@ std::string excuse_of(const BurnReport& report, const Rate& rate) {
         return strain.limit_watts ? formatted("its power is capped at {} W", *strain.limit_watts)
                                   : "its power is capped";
     if (!is_low || reasons == 0) return "";
-    if ((reasons & clocks::chosen) != 0) return "its clocks are set lower";
+    if (nvidia::nvml::unknown_clock_reasons(reasons) == 0) return "its clocks are set lower";
     return formatted("its clocks are held down for reason {:#x}, which cuwhy does not know", reasons);
 }
 
