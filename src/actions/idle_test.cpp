@@ -8,6 +8,7 @@
 #include "actions/drain_plan.hpp"
 #include "actions/system_log.hpp"
 #include "actions/test_lock.hpp"
+#include "base/clock.hpp"
 #include "base/ranges.hpp"
 #include "diagnose/check.hpp"
 #include "facts/active_queries.hpp"

@@ -17,7 +17,6 @@
 #include "facts/queries.hpp"
 #include "report/active.hpp"
 #include "report/comparison.hpp"
-#include "report/json_reader.hpp"
 
 namespace cuwhy {
 namespace {
@@ -61,6 +60,11 @@ std::string name_in_fleet(const Machine& machine, const std::string& file) {
     return machine.visit.masked == true || name.empty() ? snapshot_stem(file) : name;
 }
 
+/// Its keys may have been sorted, so its start does not tell.
+bool is_report(std::string_view text) {
+    return !contains(text, formatted("\"{}\"", format_key)) && contains(text, "\"verdict\"");
+}
+
 Result<Examined> examine_report(std::string_view text, const std::string& file, const Policy& policy) {
     auto node = read_test_json(text, file);
     if (!node) return node;
@@ -74,7 +78,7 @@ Result<Examined> examine_file(const std::string& file, const Policy& policy) {
     try {
         const auto text = read_input(file, largest_snapshot);
         if (!text) return failure(text.error());
-        if (is_json_report(as_utf8(std::string_view(*text).substr(0, 256)))) return examine_report(*text, file, policy);
+        if (is_report(as_utf8(*text))) return examine_report(*text, file, policy);
         const auto machine = read_snapshot(*text);
         if (!machine) return failure(file + ": " + machine.error().message);
         return Examined{name_in_fleet(*machine, file), profile_of(*machine), diagnose_machine(*machine, policy)};

@@ -181,7 +181,7 @@ def write_report(path, report, slow_gpu=None, share=1.0, **changes):
             speed["per_second"] *= 1 - (sum(gpu["uuid"].encode()) % 5) / 100
             if number == slow_gpu and speed["measure"] == "tensor":
                 speed.update(changes, per_second=speed["per_second"] * share)
-    path.write_text(json.dumps(report))
+    path.write_text(json.dumps(report, sort_keys=True))
     return path
 
 

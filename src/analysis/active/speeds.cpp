@@ -1,5 +1,6 @@
 #include "analysis/active/speeds.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "base/format.hpp"

@@ -215,7 +215,8 @@ FleetComparison Fleet::compare(std::vector<Unchecked> unreadable, const Strings&
     unchecked = std::move(unreadable);
     std::ranges::sort(unchecked, {}, &Unchecked::what);
     if (!missing.empty())
-        unchecked.push_back({compact_hosts({missing.begin(), missing.end()}), "there is no snapshot"});
+        unchecked.push_back({compact_hosts({missing.begin(), missing.end()}),
+                             comparison.has_tests ? "there is no report" : "there is no snapshot"});
     if (!unanswered.empty())
         unchecked.push_back({compact_hosts(unanswered),
                              comparison.has_tests ? "the test had no answer; its report says why"
