@@ -63,6 +63,7 @@ struct Command {
 void complain(std::string_view message);
 
 Command check_command();
+Command test_command();
 Command explain_command();
 Command run_command();
 Command hang_command();

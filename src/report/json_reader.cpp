@@ -93,20 +93,24 @@ bool is_json_report(std::string_view start) {
 Result<StoredReport> read_json_report(std::string_view text, std::size_t file, const std::string& name) {
     const auto report = parse_json(text);
     if (!report) return failure(formatted("{}: damaged report: {}", name, report.error().message));
+    return read_parsed_report(*report, file, name);
+}
+
+Result<StoredReport> read_parsed_report(const Json& report, std::size_t file, const std::string& name) {
     try {
-        if (report->at("schema") != 1) return failure(name + ": this report is of a newer cuwhy; upgrade this one");
+        if (report.at("schema") != 1) return failure(name + ": this report is of a newer cuwhy; upgrade this one");
         StoredReport stored;
-        for (const auto& object : report->value("ranks", Json::array())) {
+        for (const auto& object : report.value("ranks", Json::array())) {
             auto ranks = read_ranks(object);
             if (!ranks) return failure(formatted("{}: damaged report: {}", name, ranks.error().message));
             stored.ranks.push_back(std::move(*ranks));
         }
-        for (const auto& object : report->at("findings")) {
+        for (const auto& object : report.at("findings")) {
             const When place{.file = file, .line = stored.findings.size() + 1, .is_logged = false};
             if (stored.ranks.empty() || !object.value("from_ranks", false))
                 stored.findings.push_back(read_finding(object, name, place));
         }
-        for (const auto& object : report->value("unchecked", Json::array()))
+        for (const auto& object : report.value("unchecked", Json::array()))
             stored.unchecked.push_back({object.value("what", ""), object.value("why", "")});
         return stored;
     } catch (const Json::exception& error) {

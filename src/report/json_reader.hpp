@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <string>
 #include <string_view>
 
@@ -19,5 +21,7 @@ struct StoredReport {
 
 /// Each finding is marked as coming from file number `file`, called `name`.
 Result<StoredReport> read_json_report(std::string_view text, std::size_t file, const std::string& name);
+Result<StoredReport> read_parsed_report(const nlohmann::ordered_json& report, std::size_t file,
+                                        const std::string& name);
 
 }  // namespace cuwhy

@@ -99,7 +99,7 @@ def naps():
 
 def spins():
     while beats == 0:
-        pass  # guilty: spins  # fmt: skip  # noqa: E701
+        pass  # guilty: spins  # fmt: skip
 
 
 def healthy():

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <type_traits>
 
+#include "nvidia/active_abi.hpp"
 #include "nvidia/cuda_tracing_abi.hpp"
 #include "nvidia/nvml_health_abi.hpp"
 
@@ -12,6 +13,8 @@
 #define NVML_NO_UNVERSIONED_FUNC_DEFS
 #include <cuda.h>
 #include <nvml.h>
+// Older drivers have only the forms that are now deprecated.
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
 
 namespace cuwhy::nvidia {
 namespace {
@@ -130,6 +133,52 @@ TEST(Abi, TheTracersOwnCalls) {
     for (const auto& [ours, theirs] : pairs) EXPECT_EQ(ours, theirs);
 }
 
+TEST(Abi, TheActiveTestsCalls) {
+    EXPECT_SYMBOL(cu::memory_left, cuMemGetInfo_v2);
+    EXPECT_SYMBOL(cu::host_allocate, cuMemHostAlloc);
+    EXPECT_SYMBOL(cu::set_bytes, cuMemsetD8_v2);
+    EXPECT_SYMBOL(cu::send_to_device, cuMemcpyHtoDAsync_v2);
+    EXPECT_SYMBOL(cu::send_to_host, cuMemcpyDtoHAsync_v2);
+    EXPECT_SYMBOL(cu::send_to_peer, cuMemcpyPeerAsync);
+    EXPECT_SYMBOL(cu::can_access_peer, cuDeviceCanAccessPeer);
+    EXPECT_SYMBOL(cu::enable_peer_access, cuCtxEnablePeerAccess);
+    EXPECT_SYMBOL(cu::event_create, cuEventCreate);
+    EXPECT_SYMBOL(cu::event_record, cuEventRecord);
+    EXPECT_SYMBOL(cu::event_synchronize, cuEventSynchronize);
+    // The header has only the newer name, which old drivers lack.
+    expect_same(cu::event_milliseconds, std::type_identity<decltype(::cuEventElapsedTime)>(), "cuEventElapsedTime");
+    EXPECT_SYMBOL(nvml::device_by_uuid, nvmlDeviceGetHandleByUUID);
+    EXPECT_SYMBOL(nvml::clock_mhz, nvmlDeviceGetClockInfo);
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+    EXPECT_SYMBOL(nvml::temperature, nvmlDeviceGetTemperature);
+#pragma GCC diagnostic pop
+    EXPECT_SYMBOL(nvml::power_drawn, nvmlDeviceGetPowerUsage);
+    EXPECT_SYMBOL(nvml::usual_power_limit, nvmlDeviceGetPowerManagementDefaultLimit);
+    EXPECT_SYMBOL(nvml::ecc_errors, nvmlDeviceGetTotalEccErrors);
+    EXPECT_SYMBOL(nvml::link_generation, nvmlDeviceGetCurrPcieLinkGeneration);
+    EXPECT_SYMBOL(nvml::best_link_generation, nvmlDeviceGetMaxPcieLinkGeneration);
+    const auto pairs = std::to_array<std::pair<std::uint64_t, std::uint64_t>>({
+        {cu::ecc_uncorrectable, CUDA_ERROR_ECC_UNCORRECTABLE},
+        {cu::attribute_clock_khz, CU_DEVICE_ATTRIBUTE_CLOCK_RATE},
+        {cu::attribute_sms, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+        {cu::attribute_integrated, CU_DEVICE_ATTRIBUTE_INTEGRATED},
+        {cu::attribute_ecc, CU_DEVICE_ATTRIBUTE_ECC_ENABLED},
+        {cu::attribute_memory_clock_khz, CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE},
+        {cu::attribute_bus_bits, CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH},
+        {cu::event_blocking, CU_EVENT_BLOCKING_SYNC},
+        {nvml::clocks::power_capped, nvmlClocksEventReasonSwPowerCap},
+        {nvml::sm_clock, NVML_CLOCK_SM},
+        {nvml::memory_clock, NVML_CLOCK_MEM},
+        {nvml::core_sensor, NVML_TEMPERATURE_GPU},
+        {nvml::corrected_errors, NVML_MEMORY_ERROR_TYPE_CORRECTED},
+        {nvml::uncorrected_errors, NVML_MEMORY_ERROR_TYPE_UNCORRECTED},
+        {nvml::since_reset, NVML_VOLATILE_ECC},
+        {nvml::p2p_over_nvlink, NVML_P2P_CAPS_INDEX_NVLINK},
+    });
+    for (const auto& [ours, theirs] : pairs) EXPECT_EQ(ours, theirs);
+}
+
 TEST(Abi, NvmlFunctions) {
     EXPECT_SYMBOL(nvml::init, nvmlInit_v2);
     EXPECT_SYMBOL(nvml::driver_version, nvmlSystemGetDriverVersion);
@@ -148,6 +197,7 @@ TEST(Abi, NvmlFunctions) {
     EXPECT_SYMBOL(nvml::most_mig_devices, nvmlDeviceGetMaxMigDeviceCount);
     EXPECT_SYMBOL(nvml::mig_device_by_index, nvmlDeviceGetMigDeviceHandleByIndex);
     EXPECT_SYMBOL(nvml::fabric_info, nvmlDeviceGetGpuFabricInfo);
+    EXPECT_SYMBOL(nvml::fabric_health, nvmlDeviceGetGpuFabricInfoV);
     EXPECT_SYMBOL(nvml::virtualization_mode, nvmlDeviceGetVirtualizationMode);
     EXPECT_SYMBOL(nvml::compute_processes, nvmlDeviceGetComputeRunningProcesses_v2);
     EXPECT_SYMBOL(nvml::graphics_processes, nvmlDeviceGetGraphicsRunningProcesses_v2);
@@ -184,10 +234,6 @@ TEST(Abi, NvmlHealth) {
         {nvml::fields::nvlink_state, NVML_FI_DEV_NVLINK_GET_STATE},
         {nvml::fields::recovery_action, NVML_FI_DEV_GET_GPU_RECOVERY_ACTION},
         {nvml::recovery::none, NVML_GPU_RECOVERY_ACTION_NONE},
-        {nvml::recovery::reset, NVML_GPU_RECOVERY_ACTION_GPU_RESET},
-        {nvml::recovery::reboot, NVML_GPU_RECOVERY_ACTION_NODE_REBOOT},
-        {nvml::recovery::drain_p2p, NVML_GPU_RECOVERY_ACTION_DRAIN_P2P},
-        {nvml::recovery::drain_and_reset, NVML_GPU_RECOVERY_ACTION_DRAIN_AND_RESET},
         {nvml::clocks::idle, nvmlClocksEventReasonGpuIdle},
         {nvml::clocks::hardware_slowdown, nvmlClocksThrottleReasonHwSlowdown},
         {nvml::clocks::software_thermal, nvmlClocksEventReasonSwThermalSlowdown},
@@ -196,7 +242,17 @@ TEST(Abi, NvmlHealth) {
         {nvml::unsigned_value, NVML_VALUE_TYPE_UNSIGNED_INT},
         {nvml::signed_value, NVML_VALUE_TYPE_SIGNED_INT},
         {nvml::short_value, NVML_VALUE_TYPE_UNSIGNED_SHORT},
-        {nvml::nvlink_inactive, NVML_NVLINK_STATE_INACTIVE},
+        {nvml::double_value, NVML_VALUE_TYPE_DOUBLE},
+        {nvml::nvlink_active, NVML_NVLINK_STATE_ACTIVE},
+        {nvml::nvlink_asleep, NVML_NVLINK_STATE_SLEEP},
+        {nvml::insufficient_power, NVML_ERROR_INSUFFICIENT_POWER},
+        {nvml::timeout, NVML_ERROR_TIMEOUT},
+        {nvml::interrupt_trouble, NVML_ERROR_IRQ_ISSUE},
+        {nvml::FabricHealth::version_2, nvmlGpuFabricInfo_v2},
+        {nvml::FabricHealth::version_3, nvmlGpuFabricInfo_v3},
+        {offsetof(nvml::FabricHealth, info), offsetof(nvmlGpuFabricInfo_v3_t, clusterUuid)},
+        {offsetof(nvml::FabricHealth, mask), offsetof(nvmlGpuFabricInfo_v3_t, healthMask)},
+        {offsetof(nvml::FabricHealth, summary), offsetof(nvmlGpuFabricInfo_v3_t, healthSummary)},
         {nvml::p2p_reads, NVML_P2P_CAPS_INDEX_READ},
         {nvml::p2p_ok, NVML_P2P_STATUS_OK},
         {nvml::corrupted_inforom, NVML_ERROR_CORRUPTED_INFOROM},

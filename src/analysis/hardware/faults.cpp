@@ -1,9 +1,13 @@
 #include "analysis/hardware/faults.hpp"
 
+#include <array>
+
+#include "analysis/active/active_faults.hpp"
 #include "analysis/advice.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "nvidia/errors.hpp"
+#include "nvidia/nvml_health_abi.hpp"
 
 namespace cuwhy {
 namespace {
@@ -30,6 +34,12 @@ Finding finding_of(Faults faults, const Card& card, const Place& place) {
 }
 
 }  // namespace
+
+std::optional<Action> action_of(nvidia::XidRemedy remedy) {
+    if (remedy == nvidia::XidRemedy::none) return std::nullopt;
+    constexpr std::array actions{Action::rerun, Action::reset, Action::reboot, Action::replace};
+    return actions.at(static_cast<std::size_t>(remedy) - 1);
+}
 
 Steps steps_for(const Fault& fault, const Card& card, const Place& place) {
     Steps steps;
@@ -60,9 +70,16 @@ Findings judge_cards(const Hardware& hardware, Id cause, CardRule rule) {
     for (const auto& card : hardware.cards) {
         Faults faults = rule != nullptr ? rule(hardware, card) : Faults{};
         append(faults, xid_faults(hardware, card, cause));
+        append(faults, active_faults(hardware, card, cause));
         if (!faults.empty()) findings.push_back(finding_of(std::move(faults), card, hardware.machine->place));
     }
     return findings;
+}
+
+std::string_view describe_slowdowns(std::uint64_t reasons) {
+    using namespace nvidia::nvml::clocks;
+    if ((reasons & power_brake) != 0) return "the power supply's brake";
+    return (reasons & (software_thermal | hardware_thermal)) != 0 ? "heat" : "heat or its power supply";
 }
 
 Evidence nvml_evidence(const std::string& text) {
