@@ -173,6 +173,9 @@ private:
         if (listed != nullptr) {
             holder.bytes = listed->bytes;
             holder.instance = listed->instance;
+            if (!listed->graphics && use != nullptr && !mapped && process.forked && !process.maps_uvm &&
+                !process.exiting)
+                holder.doubt = "it shows no context on this GPU, so NVML may list its pid for a dead process";
         }
         result_.holders.push_back(holder);
     }

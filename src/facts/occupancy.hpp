@@ -19,7 +19,7 @@ struct Holder {
     std::optional<std::uint64_t> bytes{};
     int owner = 0;           ///< for a worker, the process whose context it shares
     std::string instance{};  ///< the UUID of its MIG instance
-    std::string doubt{};     ///< why it is not called an orphan, though it might be one
+    std::string doubt{};     ///< why its state is not certain, such as that it might be an orphan
 };
 
 /// The answer to "whose is this memory?".

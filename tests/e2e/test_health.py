@@ -199,8 +199,9 @@ class TestNvlink:
         node.driver.update(JOINED)
         self.board(node, 18, 0, switches=False, name="NVIDIA GB200").only("nvlink-error", saying="no NVLink up")
 
-    def test_a_query_that_fails_leaves_the_links_unchecked(self, node):
-        node.fault("nvlinks_up.1", 999)
+    @pytest.mark.parametrize(("query", "code"), [("nvlinks_up.1", 999), ("nvlinks.1", 3)])
+    def test_a_query_that_fails_leaves_the_links_unchecked(self, node, query, code):
+        node.fault(query, code)
         outcome = self.board(node, 18, 18)
         assert (outcome.code, "NVLinks" in outcome.unchecked["the state of GPU 1"]) == (3, True), outcome
 

@@ -111,7 +111,7 @@ TEST(Enums, EachValueOfTheFabricsHealthIsGraded) {
         const auto* field = find_first(fields, [&](const nvml::FabricField& one) { return one.shift == shift.value; });
         ASSERT_NE(field, nullptr) << shift.name;
         for (const auto& [name, value, comment] : all) {
-            EXPECT_TRUE(name != stem + "WIDTH_" + part || field->width == value) << name;
+            EXPECT_TRUE(name != formatted("{}WIDTH_{}", stem, part) || field->width == value) << name;
             if (!name.starts_with(stem + part)) continue;
             const auto grade = field->grade_in(static_cast<unsigned>(value << shift.value));
             EXPECT_NE(grade, nvml::FabricGrade::unknown) << name;

@@ -56,10 +56,13 @@ private:
 
     void wrong(const std::string& what) { tally_->wrongs.push_back(formatted("seed {}: {}", seed_, what)); }
 
-    /// There are few, and NVML goes on listing a dead creator's.
+    /// Often a dead creator's, which NVML goes on listing.
     int new_pid() {
         while (true) {
-            const int pid = 100 + static_cast<int>(dice_.below(30 + (2 * node_.tasks.size())));
+            const bool aims = !node_.tasks.empty() && dice_.percent(40);
+            const int pid =
+                aims ? node_.tasks[dice_.below(node_.tasks.size())].creator : 100 + static_cast<int>(dice_.below(1000));
+            if (pid == 0) continue;
             if (std::ranges::any_of(node_.tasks, [&](const Task& task) { return task.process.pid == pid; })) continue;
             if (std::ranges::count(node_.tasks, pid, &Task::creator) > 0) ++tally_->reused_pids;
             return pid;
@@ -79,8 +82,7 @@ private:
         process.forked = kind == Kind::orphan;
         process.maps_uvm = kind == Kind::context;
         process.control_mappings = kind == Kind::monitor ? 0 : 25;
-        if (kind != Kind::monitor) task.creator = kind == Kind::orphan ? new_pid() : process.pid;
-        if (kind == Kind::orphan && task.creator == process.pid) task.creator = 99;
+        if (kind != Kind::monitor) task.creator = kind == Kind::orphan ? 2000 + static_cast<int>(clock_) : process.pid;
         const bool sees_all = kind == Kind::monitor || dice_.percent(40);
         for (std::size_t at = 0; at < node_.layout.boards.size(); ++at) {
             const unsigned mappings = kind == Kind::monitor ? 0 : at == board ? 3 : 1;
@@ -289,7 +291,9 @@ private:
 
 TEST(SlurmSimulation, TenThousandJobsSeeNoWrongKillDrainOrResume) {
     Tally tally;
-    for (unsigned seed = 1; seed <= 500; ++seed) Cluster(seed, tally).run(20);
+    // For a search: --gtest_random_seed=N gives another 500 nodes for each N.
+    const auto first = 1 + (500 * static_cast<unsigned>(GTEST_FLAG_GET(random_seed)));
+    for (unsigned seed = first; seed < first + 500; ++seed) Cluster(seed, tally).run(20);
     std::cout << formatted(
         "{} jobs, {} requeues, {} reused pids: {} kills by job and {} by GPU, {} drains, {} resumes, {} wrong\n",
         tally.jobs, tally.requeues, tally.reused_pids, tally.kills, tally.kills_by_gpu, tally.drains, tally.resumes,

@@ -55,7 +55,9 @@ Strings failed_queries(const Hardware& hardware, const Card& card) {
     const bool has_failed = std::ranges::any_of(card.health.errors, [](int code) {
         return code != nvml::invalid_argument && code != nvml::no_permission && code != nvml::corrupted_inforom;
     });
-    if (has_failed && !card.health.nvlinks_up && card.answers() && hardware.is_on_switches(card) &&
+    const bool peers_tell =
+        std::ranges::any_of(hardware.peers_of(card), [](const Card* peer) { return peer->health.nvlinks_up > 0U; });
+    if ((has_failed || peers_tell) && !card.health.nvlinks_up && card.answers() && hardware.is_on_switches(card) &&
         card.nvml != nullptr && !card.nvml->mig_enabled)
         reasons.emplace_back("NVML did not say whether its NVLinks are up");
     return reasons;
