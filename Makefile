@@ -11,7 +11,7 @@ TEST_PACKAGES = bubblewrap groff-base libgtest-dev librapidcheck-dev python3-jso
 SANITIZE_PACKAGES = clang-19 libclang-rt-19-dev
 DIST_PACKAGES = cmake ninja-build python3-wheel
 AARCH64_PACKAGES = g++-aarch64-linux-gnu qemu-user
-INTEGRATION_PACKAGES = iproute2 munge slurm-client slurmctld slurmd
+INTEGRATION_PACKAGES = chromium fonts-dejavu-core iproute2 munge slurm-client slurmctld slurmd
 LINT_PACKAGES = clang-format-19 clang-tidy-19 shellcheck python3-venv
 
 .PHONY: all run install dist build-tests build-sanitize test test-integration test-sanitize test-dist test-aarch64 fuzz \

@@ -7,9 +7,10 @@ namespace cuwhy {
 
 struct Evidence {
     Source source;
-    std::string text;        ///< a tab in it starts a second column
-    std::uint64_t line = 0;  ///< for a quotation from a log
-    std::string file{};      ///< where several logs were read
+    std::string text;                ///< a tab in it starts a second column
+    std::uint64_t line = 0;          ///< for a quotation from a log
+    std::string file{};              ///< where several logs were read
+    bool is_of_rank_groups = false;  ///< it tells in words what its finding's groups hold
 
     [[nodiscard]] std::string one_line() const {
         const auto tab = text.find('\t');
@@ -20,6 +21,15 @@ struct Evidence {
         return line == 0 ? "" : (file.empty() ? "line " : file + ":") + std::to_string(line);
     }
     bool operator==(const Evidence&) const = default;
+};
+
+/// Ranks that do the same in the same place.
+struct RankGroup {
+    std::set<int> ranks;
+    std::string name;
+    std::string state;
+    bool is_odd = false;  ///< these hold up the others
+    Strings stack{};      ///< of the first of them, the innermost frame first
 };
 
 /// An event that followed from a finding's.
@@ -49,9 +59,10 @@ struct Finding {
     Outcome outcome = Outcome::unknown;
     Spread spread{};
     std::optional<Location> location{};
-    Signs situation{};           ///< the frames of its traceback and what analyses found, for choosing advice
-    std::size_t rarity = 0;      ///< among the possible causes of one symptom, 0 is the most common
-    Repairs repairs{};           ///< for the environment's plan, which comes before `fix`
+    Signs situation{};       ///< the frames of its traceback and what analyses found, for choosing advice
+    std::size_t rarity = 0;  ///< among the possible causes of one symptom, 0 is the most common
+    Repairs repairs{};       ///< for the environment's plan, which comes before `fix`
+    std::vector<RankGroup> rank_groups{};
     bool is_from_ranks = false;  ///< it follows from `Diagnosis::ranks`, so those of more nodes can overrule it
 };
 using Findings = std::vector<Finding>;

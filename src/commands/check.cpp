@@ -6,6 +6,7 @@
 #include "commands/monitoring.hpp"
 #include "commands/subject.hpp"
 #include "facts/mask.hpp"
+#include "report/html/reports.hpp"
 #include "report/json.hpp"
 #include "report/markdown.hpp"
 #include "report/prometheus.hpp"
@@ -26,6 +27,7 @@ struct CheckOptions {
 std::string render(const Machine& machine, const Diagnosis& diagnosis, const CheckOptions& options) {
     if (options.output.is("json")) return diagnosis_json(diagnosis);
     if (options.output.is("markdown")) return check_markdown(machine, diagnosis);
+    if (options.output.is("html")) return check_html(machine, diagnosis);
     if (options.output.is("prometheus")) return check_prometheus(machine, diagnosis);
     return check_text(machine, diagnosis, options.output.style(options.verbose));
 }
@@ -37,7 +39,8 @@ Result<int> run(CheckOptions options) {
     if (!settings) return failure(settings.error());
     auto machine = examine(options.subject);
     if (!machine) return failure(machine.error());
-    if (options.output.is("markdown") && !options.unmasked) *machine = masked(std::move(*machine));
+    const bool is_for_sharing = options.output.is("markdown") || options.output.is("html");
+    if (is_for_sharing && !options.unmasked) *machine = masked(std::move(*machine));
     const Diagnosis diagnosis = diagnose_machine(*machine, settings->policy);
     if (!options.termination_log.empty()) write_termination_log(options.termination_log, diagnosis);
     if (const auto report = monitor_report(options.output, diagnosis, headline(*machine, diagnosis)))
@@ -62,11 +65,11 @@ Command check_command() {
                     .run = [options] { return run(*options); },
                     .on_failure = tell_monitor_of_failure};
     append(command.options, settings_options(options->settings));
-    append(command.options, format_options(options->output, {"markdown", "prometheus", "nagios", "npd"}));
+    append(command.options, format_options(options->output, {"markdown", "html", "prometheus", "nagios", "npd"}));
     append(command.options, {output_option(options->output),
                              {"--termination-log", "FILE", "Also put any error in this file, briefly, for Kubernetes",
                               &options->termination_log},
-                             {"--unmasked", "", "Keep user and host names in Markdown", &options->unmasked},
+                             {"--unmasked", "", "Keep user and host names in Markdown and HTML", &options->unmasked},
                              {"-v,--verbose", "", "Show what passed, and notes in full", &options->verbose}});
     return command;
 }

@@ -12,6 +12,7 @@
 #include "commands/shared.hpp"
 #include "diagnose/check.hpp"
 #include "report/comparison.hpp"
+#include "report/html/reports.hpp"
 
 namespace cuwhy {
 namespace {
@@ -68,8 +69,10 @@ Result<Examined> examine_file(const std::string& file, const Policy& policy) {
 }
 
 Result<int> report(const auto& comparison, const OutputOptions& output) {
-    return output.write(output.is("json") ? comparison_json(comparison) : comparison_text(comparison, output.style()))
-        .map([&] { return exit_code_of(comparison.diagnosis.verdict); });
+    const std::string text = output.is("json")   ? comparison_json(comparison)
+                             : output.is("html") ? comparison_html(comparison)
+                                                 : comparison_text(comparison, output.style());
+    return output.write(text).map([&] { return exit_code_of(comparison.diagnosis.verdict); });
 }
 
 Result<int> compare_two(const Strings& files, const Policy& policy, const OutputOptions& output) {
@@ -145,7 +148,7 @@ Command compare_command() {
                     {"--expect", "HOSTS", "List those of these hosts that have no snapshot", &options->expected}},
         .run = [options] { return run(*options); }};
     append(command.options, settings_options(options->settings));
-    append(command.options, format_options(options->output));
+    append(command.options, format_options(options->output, {"html"}));
     command.options.push_back(output_option(options->output));
     return command;
 }

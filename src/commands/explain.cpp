@@ -9,6 +9,7 @@
 #include "commands/sources.hpp"
 #include "diagnose/link.hpp"
 #include "read/log/rule_files.hpp"
+#include "report/html/reports.hpp"
 #include "report/json.hpp"
 #include "report/markdown.hpp"
 #include "report/text.hpp"
@@ -26,8 +27,9 @@ struct ExplainOptions {
     bool verbose = false;
 };
 
-std::string render(const Diagnosis& diagnosis, const ExplainOptions& options) {
+std::string render(const Diagnosis& diagnosis, const logs::KeptText& kept, const ExplainOptions& options) {
     if (options.output.is("json")) return diagnosis_json(diagnosis);
+    if (options.output.is("html")) return explain_html(diagnosis, kept.around(quoted_lines(diagnosis)));
     return options.output.is("markdown") ? explain_markdown(diagnosis)
                                          : explain_text(diagnosis, options.output.style(options.verbose));
 }
@@ -42,7 +44,9 @@ Result<int> run(const ExplainOptions& options) {
     if (options.files.empty() && isatty(STDIN_FILENO) != 0) {
         std::ignore = write_all(STDERR_FILENO, "Paste the log, then press Ctrl-D.\n", "standard error");
     }
-    auto sources = read_sources(options.files.empty() ? Strings{"-"} : options.files, *rules, settings->policy.health);
+    logs::KeptText kept;
+    auto sources = read_sources(options.files.empty() ? Strings{"-"} : options.files, *rules, settings->policy.health,
+                                options.output.is("html") ? &kept : nullptr);
     if (!sources) return failure(sources.error());
     const auto machine = options.here ? collect_machine(options.collect) : Machine{};
     if (!machine) return failure(machine.error());
@@ -51,7 +55,7 @@ Result<int> run(const ExplainOptions& options) {
                                        options.here ? &*machine : nullptr, settings->policy);
     append(diagnosis.unchecked, sources->unread);
     diagnosis.verdict = verdict_of(diagnosis.findings, sources->is_whole);
-    return options.output.write(render(diagnosis, options)).map([&] { return exit_code_of(diagnosis.verdict); });
+    return options.output.write(render(diagnosis, kept, options)).map([&] { return exit_code_of(diagnosis.verdict); });
 }
 
 }  // namespace
@@ -73,7 +77,8 @@ Command explain_command() {
                     timeout_option(options->collect.timeout_seconds),
                     {"-v,--verbose", "", "Show notes in full", &options->verbose}},
         .run = [options] { return run(*options); }};
-    append(command.options, format_options(options->output, {"markdown"}));
+    append(command.options, format_options(options->output, {"markdown", "html"}));
+    command.options.push_back(output_option(options->output));
     append(command.options, settings_options(options->settings));
     return command;
 }

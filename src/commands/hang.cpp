@@ -16,6 +16,7 @@
 #include "facts/queries.hpp"
 #include "read/inspect/inspect.hpp"
 #include "read/inspect/slurm_nodes.hpp"
+#include "report/html/reports.hpp"
 #include "report/json.hpp"
 #include "report/json_reader.hpp"
 
@@ -144,8 +145,9 @@ Result<int> run(const HangOptions& options) {
         return options.output.write(for_srun(dump_json(diagnosis_object(diagnosis), -1))).map([] { return 0; });
     const auto kept = options.report.empty() ? Result<>{} : replace_file(options.report, diagnosis_json(diagnosis));
     const auto shown = options.output.write(
-        options.output.is("json") ? diagnosis_json(diagnosis)
-                                  : hang_text(diagnosis, sighting->machine, options.output.style(options.verbose)));
+        options.output.is("json")   ? diagnosis_json(diagnosis)
+        : options.output.is("html") ? hang_html(diagnosis, sighting->machine)
+                                    : hang_text(diagnosis, sighting->machine, options.output.style(options.verbose)));
     return (kept ? shown : kept).map([&] { return exit_code_of(diagnosis.verdict); });
 }
 
@@ -167,7 +169,8 @@ Command hang_command() {
                     {"-v,--verbose", "", "Show the stack of each group of ranks", &options->verbose},
                     {"--on-node", "", "", &options->is_on_node}},
         .run = [options] { return run(*options); }};
-    append(command.options, format_options(options->output));
+    append(command.options, format_options(options->output, {"html"}));
+    command.options.push_back(output_option(options->output));
     append(command.options, settings_options(options->settings));
     return command;
 }

@@ -16,6 +16,7 @@
 #include "read/programs/programs.hpp"
 #include "read/trace/untraced.hpp"
 #include "read/trace/watcher.hpp"
+#include "report/html/reports.hpp"
 #include "report/run.hpp"
 
 namespace cuwhy {
@@ -50,9 +51,19 @@ Result<std::string> expand_path(std::string_view pattern, const std::string& hos
             continue;
         }
         const auto field = ++at < pattern.size() ? fields.find(pattern[at]) : fields.end();
-        if (field == fields.end()) return failure("--report: after % comes h (host), j (job), r (rank), p (pid) or %");
+        if (field == fields.end()) return failure("after % comes h (host), j (job), r (rank), p (pid) or %");
         path += field->second;
     }
+    return path;
+}
+
+/// Found out now, and not after a week's run.
+Result<std::string> writable_path(const std::string& option, std::string_view pattern, const std::string& host,
+                                  const Variables& variables) {
+    auto path = expand_path(pattern, host, variables);
+    if (!path) return failure(option + ": " + path.error().message);
+    if (const auto writable = path->empty() ? Result<>{} : can_replace_file(*path); !writable)
+        return failure(option + " " + writable.error().message);
     return path;
 }
 
@@ -60,7 +71,8 @@ Result<std::string> expand_path(std::string_view pattern, const std::string& hos
 struct Reporter {
     const RunOptions& options;
     Policy policy;
-    std::string file;
+    std::string file;         ///< for --report
+    std::string output_file;  ///< for --output
     RuleSet rules;
     std::string told{};
 
@@ -72,8 +84,18 @@ struct Reporter {
         return diagnose_run(trace, output, machine, policy);
     }
 
+    [[nodiscard]] std::string in_format(const Trace& trace, const Diagnosis& diagnosis) const {
+        if (options.output.is("json")) return run_json(trace, diagnosis);
+        return options.output.is("html") ? run_html(trace, diagnosis) : run_text(trace, diagnosis, {});
+    }
+
+    [[nodiscard]] bool has_files() const { return !file.empty() || !output_file.empty(); }
+
     Result<> save(const Trace& trace, const Diagnosis& diagnosis) const {
-        return file.empty() ? Result<>{} : replace_file(file, run_json(trace, diagnosis));
+        const auto report = file.empty() ? Result<>{} : replace_file(file, run_json(trace, diagnosis));
+        const auto output = output_file.empty() ? Result<>{} : replace_file(output_file, in_format(trace, diagnosis));
+        if (!report) return failure("--report " + report.error().message);
+        return output ? output : failure("--output " + output.error().message);
     }
 
     /// What was told while the program lingered is not told again.
@@ -81,8 +103,11 @@ struct Reporter {
         const bool is_repeat =
             diagnosis.findings.size() == 1 && diagnosis.findings.front().summary == told && !trace.stall;
         told = diagnosis.findings.empty() ? "" : diagnosis.findings.front().summary;
-        const std::string text = options.output.is("json")
-                                     ? run_json(trace, diagnosis)
+        // A page comes only once, at the end.
+        const bool is_formatted =
+            output_file.empty() && (options.output.is("json") || (options.output.is("html") && trace.exit));
+        const std::string text = is_formatted
+                                     ? in_format(trace, diagnosis)
                                      : run_text(trace, diagnosis, Style::for_descriptor(STDERR_FILENO), is_repeat);
         std::ignore = write_all(STDERR_FILENO, text, "standard error");
     }
@@ -131,7 +156,7 @@ void follow(Program& program, Watcher& watcher, Reporter& reporter, Trace& trace
         // A signal that ends a stall by ending the program has not resolved it.
         if (was_stalled && !is_stalled && watcher.has_moved_since(trace.stall->time)) trace.stall->passed = true;
         const bool begins_stall = is_stalled && !was_stalled;
-        const bool may_save = !reporter.file.empty() && (signal == SIGTERM || (has_news && !has_saved_failure));
+        const bool may_save = reporter.has_files() && (signal == SIGTERM || (has_news && !has_saved_failure));
         const bool may_linger = lingering.is_due(has_news);
         if (!begins_stall && !may_save && !may_linger) continue;
 
@@ -158,7 +183,7 @@ Result<> trace_program(Reporter& reporter, const Variables& variables, Trace& tr
     }
     auto started = program.start(trace.command, (*folder)->environment(variables), [&] { (*folder)->remove(); });
     if (!started) return started;
-    if (!reporter.file.starts_with("/dev/")) Program::leave_streams();
+    if (!reporter.file.starts_with("/dev/") && !reporter.output_file.starts_with("/dev/")) Program::leave_streams();
 
     Watcher watcher(**folder);
     answers ? answers->follow(program, watcher, trace) : follow(program, watcher, reporter, trace);
@@ -192,16 +217,16 @@ Result<int> run(const RunOptions& options) {
     trace.host = host_name();
     trace.guard = options.trace.guard;
     trace.wants_peak = options.trace.memory;
-    const auto file = expand_path(options.report, trace.host, variables);
+    const auto file = writable_path("--report", options.report, trace.host, variables);
     if (!file) return failure(file.error());
-    // Now, and not after a week's run.
-    if (const auto writable = file->empty() ? Result<>{} : can_replace_file(*file); !writable)
-        return failure("--report " + writable.error().message);
+    const std::string& output = options.output.file;
+    const auto output_file = writable_path("--output", output == "-" ? "/dev/stdout" : output, trace.host, variables);
+    if (!output_file) return failure(output_file.error());
 
     auto rules = logs::add_site_rules(built_in_rules(), settings->rules);
     if (!rules) return failure(rules.error());
 
-    Reporter reporter{options, settings->policy, *file, std::move(*rules)};
+    Reporter reporter{options, settings->policy, *file, *output_file, std::move(*rules)};
     if (const auto traced = trace_program(reporter, variables, trace); !traced) {
         if (traced.error().system_code == 0) return failure(traced.error());
         complain(traced.error().message);
@@ -209,7 +234,7 @@ Result<int> run(const RunOptions& options) {
     }
     const auto machine = options.answer_folder.empty() ? check_machine(trace, variables) : std::nullopt;
     const Diagnosis diagnosis = reporter.diagnose(trace, machine ? &*machine : nullptr);
-    if (const auto saved = reporter.save(trace, diagnosis); !saved) complain("--report " + saved.error().message);
+    if (const auto saved = reporter.save(trace, diagnosis); !saved) complain(saved.error().message);
     if (options.answer_folder.empty()) reporter.print(trace, diagnosis);
     if (options.error_exit_code != 0 && diagnosis.verdict == Verdict::error) return options.error_exit_code;
     if (trace.exit->by_signal) die_of(trace.exit->value);
@@ -225,24 +250,25 @@ Command run_command() {
         .summary = "Run a program, and say what went wrong first in it",
         .examples = {"cuwhy run -- python train.py", "cuwhy run --guard -- pytest tests   # also find overruns",
                      "srun cuwhy run --stall 300 --report cuwhy-%j-%h-%r.json -- ./app"},
-        .options = {{"--guard", "", "Find kernels that write just outside an allocation, or that fault",
-                     &options->trace.guard},
-                    {"--keep-pools", "", "With --guard, leave the frameworks' memory caches on",
-                     &options->trace.keep_pools},
-                    {"--memory", "", "Also show which lines held the GPU's memory at its peak", &options->trace.memory},
-                    {"--no-read-output", "", "Judge from the trace alone, and leave the program's output unread",
-                     &options->trace.no_read_output},
-                    {"--stall", "SECONDS", "Report when the program makes no progress for this long",
-                     &options->stall_seconds},
-                    {"--report", "FILE", "Also write JSON here; %h is the host, %j the job, %r the rank, %p the pid",
-                     &options->report},
-                    {"--answer-in", "FOLDER", "", &options->answer_folder},
-                    {"--error-exitcode", "N", "Exit with this if an error is found", &options->error_exit_code}},
+        .options =
+            {{"--guard", "", "Find kernels that write just outside an allocation, or that fault",
+              &options->trace.guard},
+             {"--keep-pools", "", "With --guard, leave the frameworks' memory caches on", &options->trace.keep_pools},
+             {"--memory", "", "Also show which lines held the GPU's memory at its peak", &options->trace.memory},
+             {"--no-read-output", "", "Judge from the trace alone, and leave the program's output unread",
+              &options->trace.no_read_output},
+             {"--stall", "SECONDS", "Report when the program makes no progress for this long", &options->stall_seconds},
+             {"--report", "FILE", "Also write JSON here; %h is the host, %j the job, %r the rank, %p the pid",
+              &options->report},
+             {"-o,--output", "FILE", "Write the chosen format here, and text to the terminal; % works as in --report",
+              &options->output.file},
+             {"--answer-in", "FOLDER", "", &options->answer_folder},
+             {"--error-exitcode", "N", "Exit with this if an error is found", &options->error_exit_code}},
         .run = [options] { return run(*options); },
         .failure_code = exit_code::wrapper_failed,
         .program = &options->command,
         .is_wrapper = true};
-    append(command.options, format_options(options->output));
+    append(command.options, format_options(options->output, {"html"}));
     append(command.options, settings_options(options->settings));
     return command;
 }

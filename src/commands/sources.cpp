@@ -28,7 +28,8 @@ Result<std::string> read_whole(logs::InputFile& file, std::string text, std::str
 
 class SourceReader {
 public:
-    SourceReader(const RuleSet& rules, const HealthPolicy& health) : logs_(rules), health_(&health) {}
+    SourceReader(const RuleSet& rules, const HealthPolicy& health, logs::KeptText* kept)
+        : logs_(rules), health_(&health), kept_(kept) {}
 
     Result<> read(const std::string& path) {
         const auto on_text = [this](logs::InputFile& file, std::string start) {
@@ -64,6 +65,11 @@ private:
     }
 
     Result<> add_log(logs::InputFile& file, std::string text) {
+        if (kept_ != nullptr) {
+            kept_->begin_file(file.name());
+            kept_->add(text);
+            file.tap([this](std::string_view more) { kept_->add(more); });
+        }
         if (hang::RankReader::wants_text(text)) {
             if (const auto more = file.read_up_to(text, hang::RankReader::longest_text); !more)
                 return failure(more.error());
@@ -131,6 +137,7 @@ private:
     hang::RankReader ranks_;
     std::vector<Ranks> live_jobs_;  ///< from reports
     const HealthPolicy* health_;
+    logs::KeptText* kept_;
     ProgressLine progress_;
     Sources sources_;
     std::string first_gap_;
@@ -141,8 +148,9 @@ private:
 
 }  // namespace
 
-Result<Sources> read_sources(const Strings& paths, const RuleSet& rules, const HealthPolicy& health) {
-    SourceReader reader(rules, health);
+Result<Sources> read_sources(const Strings& paths, const RuleSet& rules, const HealthPolicy& health,
+                             logs::KeptText* kept) {
+    SourceReader reader(rules, health, kept);
     for (const auto& path : paths) {
         if (const auto read = reader.read(path); !read) return failure(read.error());
     }

@@ -2,6 +2,7 @@
 
 #include "analysis/policy.hpp"
 #include "base/result.hpp"
+#include "read/log/kept_text.hpp"
 
 namespace cuwhy {
 
@@ -14,7 +15,8 @@ struct Sources {
 };
 
 /// Reads logs, dumps, reports and snapshots from files, folders and archives. It fails if a path is missing, or if
-/// nothing could be read.
-Result<Sources> read_sources(const Strings& paths, const RuleSet& rules, const HealthPolicy& health);
+/// nothing could be read. The logs' text goes to `kept`, unless that is null.
+Result<Sources> read_sources(const Strings& paths, const RuleSet& rules, const HealthPolicy& health,
+                             logs::KeptText* kept = nullptr);
 
 }  // namespace cuwhy

@@ -33,6 +33,7 @@ void inform_guesses(Findings& guesses, const Hang& hang, Finding finding) {
         network.fix = {"have NCCL log its connections:", step::set("NCCL_DEBUG", "INFO")};
     }
     append(first.evidence, std::move(finding.evidence));
+    first.rank_groups = std::move(finding.rank_groups);
     first.location = std::move(finding.location);
     first.fix = std::move(finding.fix);
     // The guilty rank is not known, and those that complain are not it.

@@ -5,20 +5,15 @@
 #include "report/text.hpp"
 
 namespace cuwhy {
-namespace {
 
-std::string pace_headline(const Diagnosis& diagnosis, const Style& style) {
-    if (diagnosis.ranks.empty()) return style.paint(Ink::yellow, "There is no job to look at.") + "\n";
-    if (diagnosis.verdict == Verdict::unknown)
-        return style.paint(Ink::yellow, "It is not clear whether this is a hang.") + "\n";
+std::string describe_pace(const Diagnosis& diagnosis) {
+    if (diagnosis.ranks.empty()) return "There is no job to look at.";
+    if (diagnosis.verdict == Verdict::unknown) return "It is not clear whether this is a hang.";
     if (!diagnosis.ignored.empty())
-        return formatted("No hang shows, ignoring {}.\n", join(names_of(diagnosis.ignored), ", "));
-    const std::string subject =
-        diagnosis.ranks.size() == 1 ? "The job is" : formatted("All {} jobs are", diagnosis.ranks.size());
-    return style.paint(Ink::green, subject + " making progress.") + "\n";
+        return formatted("No hang shows, ignoring {}.", join(names_of(diagnosis.ignored), ", "));
+    if (diagnosis.ranks.size() == 1) return "The job is making progress.";
+    return formatted("All {} jobs are making progress.", diagnosis.ranks.size());
 }
-
-}  // namespace
 
 std::string hang_text(const Diagnosis& diagnosis, const std::vector<Row>& machine, const Style& style) {
     Strings paragraphs = diagnosis_paragraphs(diagnosis, style);
@@ -32,7 +27,8 @@ std::string hang_text(const Diagnosis& diagnosis, const std::vector<Row>& machin
     if (diagnosis.verdict == Verdict::error) {
         paragraphs.insert(paragraphs.end(), tables.begin(), tables.end());
     } else {
-        paragraphs.insert(paragraphs.begin(), pace_headline(diagnosis, style) + join(tables, ""));
+        const Ink ink = diagnosis.ranks.empty() || diagnosis.verdict == Verdict::unknown ? Ink::yellow : Ink::green;
+        paragraphs.insert(paragraphs.begin(), style.paint(ink, describe_pace(diagnosis)) + "\n" + join(tables, ""));
     }
     if (!machine.empty()) paragraphs.push_back(rows_text(machine, style));
     return join(paragraphs, "\n");

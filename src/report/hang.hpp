@@ -6,6 +6,8 @@
 
 namespace cuwhy {
 
+/// The outcome in one sentence, where no error speaks for itself.
+std::string describe_pace(const Diagnosis& diagnosis);
 /// `machine` describes the node's GPUs, if they were looked at. A verbose style adds the stack of each group of ranks.
 std::string hang_text(const Diagnosis& diagnosis, const std::vector<Row>& machine, const Style& style);
 

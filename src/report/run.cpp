@@ -71,9 +71,8 @@ std::uint64_t bytes_in(const MemoryHolders& peak) {
 
 /// Ranks are much alike, so only the largest is shown.
 std::string peak_text(const Trace& trace, const Style& style) {
-    const auto largest = std::ranges::max_element(
-        trace.processes, {}, [](const TracedProcess& one) { return one.peak ? bytes_in(*one.peak) : 0; });
-    if (largest == trace.processes.end() || !largest->peak) return "The program allocated no GPU memory.\n";
+    const TracedProcess* largest = largest_at_peak(trace);
+    if (largest == nullptr) return "The program allocated no GPU memory.\n";
     const MemoryHolders& peak = *largest->peak;
     std::string title =
         formatted("At its peak, {} held {}", trace.totals.processes > 1 ? name_of(*largest) : "the program",
@@ -97,9 +96,19 @@ nlohmann::ordered_json peak_object(const TracedProcess& process) {
 
 }  // namespace
 
+std::string run_outcome(const Trace& trace, const Diagnosis& diagnosis) {
+    const bool has_guarded = trace.guard && trace.totals.processes > 0;
+    return describe_outcome(trace, diagnosis) + (has_guarded ? "; " + describe_guard(trace) : "");
+}
+
+const TracedProcess* largest_at_peak(const Trace& trace) {
+    const auto largest = std::ranges::max_element(
+        trace.processes, {}, [](const TracedProcess& one) { return one.peak ? bytes_in(*one.peak) : 0; });
+    return largest != trace.processes.end() && largest->peak ? &*largest : nullptr;
+}
+
 std::string run_text(const Trace& trace, const Diagnosis& diagnosis, const Style& style, bool is_repeat) {
-    std::string last = "cuwhy: " + printable(describe_outcome(trace, diagnosis));
-    if (trace.guard && trace.totals.processes > 0) last += "; " + describe_guard(trace);
+    const std::string last = "cuwhy: " + printable(run_outcome(trace, diagnosis));
     Strings paragraphs = is_repeat ? Strings{} : diagnosis_paragraphs(diagnosis, style);
     if (trace.wants_peak && trace.exit) paragraphs.push_back(peak_text(trace, style));
     // The program's own last line may be unfinished.

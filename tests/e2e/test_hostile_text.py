@@ -9,6 +9,7 @@ import pytest
 from support.binaries import Environment, build
 from support.node import EXCLUSIVE, RELEASE, Gpu
 from support.outcome import BUILD, PROJECT, cuwhy, run
+from support.pages import Page
 
 HOSTILE = "\x1b[2J\x9b\u202e\r\n# <img>|\"'\\ $(touch hit)`touch hit`"
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
@@ -43,6 +44,8 @@ def assert_inert(form, text):
     if form == "markdown":
         prose = "\n".join(line for line in text.splitlines() if not line.startswith("    "))
         assert not re.search(r"(?<!\\)<img|^# ", prose, re.M), text
+    if form == "html":
+        Page(text)
     if form == "prometheus":
         assert all(line.startswith(("# HELP", "# TYPE")) or SAMPLE.fullmatch(line) for line in text.splitlines()), text
     if form == "nagios":
@@ -75,7 +78,7 @@ def try_every_format(snapshot, places, folder):
     path.write_text(json.dumps(snapshot))
     for holder, key, plain in places:
         holder[key] = plain
-    for form in ["text", "markdown", "prometheus", "nagios", "npd"]:
+    for form in ["text", "markdown", "html", "prometheus", "nagios", "npd"]:
         outcome = cuwhy("--from", path, "-v", "--unmasked", "--format", form)
         assert outcome.err == ""
         assert_inert(form, outcome.out)
@@ -97,7 +100,7 @@ def test_every_text_of_a_snapshot_with_a_blocked_gpu(site, fault, tmp_path):
     try_every_text(site.cuwhy("snapshot", "--unmasked").report, tmp_path)
 
 
-@pytest.mark.parametrize("form", ["text", "markdown"])
+@pytest.mark.parametrize("form", ["text", "markdown", "html"])
 def test_every_text_of_a_report(form):
     report = cuwhy("--json", "--from", PROJECT / "examples" / "duplicate-copies.json").report
     for holder, key in texts_in(report["findings"]):

@@ -227,7 +227,7 @@ class TestSnapshot:
         )
         return node
 
-    @pytest.mark.parametrize("command", [["snapshot"], ["--format", "markdown"]])
+    @pytest.mark.parametrize("command", [["snapshot"], ["--format", "markdown"], ["--format", "html"]])
     def test_names_are_masked_and_secrets_left_out(self, private, command):
         assert not re.search("alice|bob|gpu017|hunter2", private.cuwhy(*command).out)
         unmasked = private.cuwhy(*command, "--unmasked").out

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 from support.outcome import BUILD
-from support.tracing import PROGRAMS
+from support.tracing import driver_as_package
 
 GIB = 1 << 30
 ALLOCATOR = f"""
@@ -50,12 +50,11 @@ def train(simulated, tmp_path):
     for name, text in PACKAGE.items():
         (packages / "torch" / name).parent.mkdir(parents=True, exist_ok=True)
         (packages / "torch" / name).write_text(text)
-    (packages / "driver.py").write_text((PROGRAMS / "driver.py").read_text())
 
     def run(*lines, options=()):
         """The first of the lines is line 2."""
         (tmp_path / "train.py").write_text(START + "\n".join(lines))
-        return simulated([sys.executable, "train.py"], *options, PYTHONPATH=str(packages))
+        return simulated([sys.executable, "train.py"], *options, PYTHONPATH=driver_as_package(tmp_path))
 
     return run
 

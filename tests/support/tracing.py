@@ -65,3 +65,11 @@ class Tracer:
     def start(self, command, *options):
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(self.words(command, options), env=self.env, text=True, start_new_session=True, **pipes)
+
+
+def driver_as_package(folder):
+    """A PYTHONPATH from which the lines of `driver` count as a library's, and not as the user's."""
+    packages = folder / "site-packages"
+    packages.mkdir(exist_ok=True)
+    (packages / "driver.py").write_text((PROGRAMS / "driver.py").read_text())
+    return str(packages)

@@ -46,6 +46,9 @@ constexpr std::string_view same_calls_advice =
     "make every rank call the same collectives in the same order. Look for a branch on the rank or on the data, "
     "and for ranks with more batches than others";
 
+/// A group as a row of that table.
+Evidence row_of(const RankGroup& group, Source source);
+
 // The parts of `find_hang`.
 
 /// Whether two ranks' calls cannot be one collective. What is not known does not differ.

@@ -46,7 +46,9 @@ struct Standoff {
 };
 
 Finding finding_of(const Ranks& ranks, const Standoff& standoff);
-/// One row for all the ranks that do the same in the same place, those of `first` first.
+/// Those of `first` come first, and are the odd ones.
+std::vector<RankGroup> watched_groups(const Ranks& ranks, const std::set<int>& first);
+/// One row for each of those groups.
 std::vector<Evidence> watched_ranks_table(const Ranks& ranks, const std::set<int>& first, bool with_stacks);
 
 }  // namespace cuwhy

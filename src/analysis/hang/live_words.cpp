@@ -42,7 +42,8 @@ public:
                     .severity = severities.at(static_cast<std::size_t>(standoff_->pace)),
                     .confidence = standoff_->pace == Pace::unclear ? Confidence::possible : Confidence::likely,
                     .owner = Owner::user,
-                    .evidence = watched_ranks_table(*ranks_, standoff_->odd, false)};
+                    .evidence = watched_ranks_table(*ranks_, standoff_->odd, false),
+                    .rank_groups = watched_groups(*ranks_, standoff_->odd)};
         const bool is_seen = odd_ != nullptr && odd_->stack;
         if (is_seen || witness_ != nullptr) finding_.location = is_seen ? odd_->stack->location : witness_->location;
         switch (standoff_->kind) {
@@ -184,34 +185,45 @@ private:
 
 }  // namespace
 
-std::vector<Evidence> watched_ranks_table(const Ranks& ranks, const std::set<int>& first, bool with_stacks) {
-    constexpr std::size_t most_groups = 10;
-    constexpr std::size_t frames_of_the_first = 14;
+std::vector<RankGroup> watched_groups(const Ranks& ranks, const std::set<int>& first) {
     std::map<std::pair<bool, std::string>, std::set<int>> by_state;
     for (const auto& [number, rank] : ranks.ranks) {
         if (rank.stack || rank.is_gone || first.contains(number))
-            by_state[{!first.contains(number), watched_state(rank)}].insert(number);
+            by_state[{first.contains(number), watched_state(rank)}].insert(number);
     }
-    std::vector<const decltype(by_state)::value_type*> groups;
+    std::vector<RankGroup> groups;
     groups.reserve(by_state.size());
-    for (const auto& group : by_state) groups.push_back(&group);
-    std::ranges::sort(groups, {}, [](const auto* group) {
-        return std::tuple(group->first.first, group->second.size(), *group->second.begin());
+    for (const auto& [key, numbers] : by_state) {
+        const RankStack stack = ranks.at(*numbers.begin()).stack.value_or(RankStack{});
+        groups.push_back({numbers, name_ranks(ranks, numbers), key.second, key.first, stack.frames});
+        for (const auto& detail : stack.details)
+            groups.back().stack.push_back(Evidence{Source::probe, detail}.one_line());
+    }
+    std::ranges::sort(groups, {}, [](const RankGroup& group) {
+        return std::tuple(!group.is_odd, group.ranks.size(), *group.ranks.begin());
     });
+    return groups;
+}
+
+std::vector<Evidence> watched_ranks_table(const Ranks& ranks, const std::set<int>& first, bool with_stacks) {
+    constexpr std::size_t most_groups = 10;
+    constexpr std::size_t frames_of_the_first = 14;
+    const std::vector<RankGroup> groups = watched_groups(ranks, first);
     std::vector<Evidence> rows;
     std::size_t unlisted = 0;
     for (std::size_t at = 0; at < groups.size(); ++at) {
-        const auto& [key, numbers] = *groups[at];
+        const RankGroup& group = groups[at];
         if (at >= most_groups && !with_stacks) {
-            unlisted += numbers.size();
+            unlisted += group.ranks.size();
             continue;
         }
-        rows.push_back({Source::probe, name_ranks(ranks, numbers) + "\t" + key.second});
-        const auto& stack = ranks.at(*numbers.begin()).stack;
-        if (stack && (with_stacks || (at == 0 && !key.first)))
+        rows.push_back(row_of(group, Source::probe));
+        const auto& stack = ranks.at(*group.ranks.begin()).stack;
+        if (stack && (with_stacks || (at == 0 && group.is_odd)))
             add_stack(rows, *stack, with_stacks ? stack->frames.size() : frames_of_the_first);
     }
     if (unlisted > 0) rows.push_back({Source::probe, counted(unlisted, "more rank") + "\tin other places"});
+    for (auto& row : rows) row.is_of_rank_groups = true;
     return rows;
 }
 

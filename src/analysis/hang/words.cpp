@@ -164,16 +164,20 @@ private:
         std::ranges::sort(rows, {}, [](const Row& row) { return std::pair(row.order, *row.ranks.begin()); });
         std::set<int> rest;
         for (const Row& row : rows) {
+            finding_.rank_groups.push_back(
+                {row.ranks, name(row.ranks), row.state + at(ranks_->place_of({.place = row.place})), row.order == 0});
             if (finding_.evidence.size() == most_rows) {
                 rest.insert(row.ranks.begin(), row.ranks.end());
             } else {
-                say(name(row.ranks) + "\t" + row.state + at(ranks_->place_of({.place = row.place})));
+                say_row(finding_.rank_groups.back());
             }
         }
-        if (!rest.empty()) say(counted(rest.size(), "more rank") + "\tin other places");
+        if (!rest.empty()) say_row({rest, counted(rest.size(), "more rank"), "in other places"});
     }
 
     void say(std::string text) { finding_.evidence.push_back({Source::log, std::move(text)}); }
+
+    void say_row(const RankGroup& group) { finding_.evidence.push_back(row_of(group, Source::log)); }
 
     void disagreement() {
         constexpr std::size_t most_rows = 6;
@@ -188,9 +192,12 @@ private:
         finding_.confidence = is_sure ? Confidence::confirmed : Confidence::likely;
         finding_.summary = formatted("the ranks disagree on {}: {} called {}, and {} called {}", where, name(odd.ranks),
                                      describe(odd.call), name(sides[0].ranks), describe(sides[0].call));
-        for (std::size_t index = std::min(sides.size(), most_rows); index-- > 0;) {
+        for (std::size_t index = sides.size(); index-- > 0;) {
             const Hang::Side& side = sides[index];
-            say(name(side.ranks) + "\t" + describe(side.call) + at(ranks_->place_of(side.call)));
+            finding_.rank_groups.push_back({side.ranks, name(side.ranks),
+                                            describe(side.call) + at(ranks_->place_of(side.call)),
+                                            hang_->guilty.contains(*side.ranks.begin())});
+            if (index < most_rows) say_row(finding_.rank_groups.back());
         }
         if (hang_->guilty.empty()) say("no side has a majority, so compare their lines to see which is wrong");
         finding_.location = ranks_->place_of(odd.call);
@@ -390,6 +397,10 @@ std::string name_ranks(const Ranks& ranks, const std::set<int>& numbers) {
     }
     if (others > 0) parts.push_back(counted(others, parts.empty() ? "rank" : "more rank"));
     return join(parts, ", ");
+}
+
+Evidence row_of(const RankGroup& group, Source source) {
+    return {.source = source, .text = group.name + "\t" + group.state, .is_of_rank_groups = true};
 }
 
 Finding finding_of(const Ranks& ranks, const Hang& hang) {

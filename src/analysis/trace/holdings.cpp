@@ -97,23 +97,26 @@ std::uint64_t bytes_for(const std::vector<Holding>& holdings, Purpose purpose) {
     return bytes;
 }
 
-std::vector<Evidence> describe_holdings(const MemoryHolders& holders, const std::vector<Holding>& holdings) {
-    constexpr std::size_t most_rows = 8;
+std::string describe_contents(const Holding& holding) {
     constexpr std::array purposes{
         "", " of weights", " of gradients", " of optimizer state", " of activations", " that pile up", ""};
+    const std::string what = holding.pool.empty()
+                                 ? counted(holding.count, holding.is_tensors ? "tensor" : "allocation") +
+                                       purposes.at(static_cast<std::size_t>(holding.purpose))
+                                 : holding.pool + "'s pool, which hides the lines that use it";
+    return formatted("{}, the oldest {} old", what, describe_age(holding.oldest_seconds));
+}
+
+std::vector<Evidence> describe_holdings(const MemoryHolders& holders, const std::vector<Holding>& holdings) {
+    constexpr std::size_t most_rows = 8;
     const std::uint64_t outside = holders.from_driver - std::min(holders.from_driver, holders.reserved);
     std::uint64_t rest = holders.in_tensors + outside;
     const std::uint64_t least = rest / 100;
     std::vector<Evidence> rows;
     for (const auto& holding : holdings) {
         if (rows.size() == most_rows || holding.bytes < least) break;
-        const std::string what = holding.pool.empty()
-                                     ? counted(holding.count, holding.is_tensors ? "tensor" : "allocation") +
-                                           purposes.at(static_cast<std::size_t>(holding.purpose))
-                                     : holding.pool + "'s pool, which hides the lines that use it";
-        rows.push_back(
-            {Source::trace, formatted("held by\t{} in {}, the oldest {} old, from {}", human_bytes(holding.bytes), what,
-                                      describe_age(holding.oldest_seconds), holding.place)});
+        rows.push_back({Source::trace, formatted("held by\t{} in {}, from {}", human_bytes(holding.bytes),
+                                                 describe_contents(holding), holding.place)});
         rest -= std::min(rest, holding.bytes);
     }
     if (rest > least) rows.push_back({Source::trace, formatted("held by\t{} from other lines", human_bytes(rest))});

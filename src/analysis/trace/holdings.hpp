@@ -24,6 +24,8 @@ Purpose purpose_of(const Stack& place);
 /// stand for them.
 std::vector<Holding> holdings_of(const MemoryHolders& holders);
 std::uint64_t bytes_for(const std::vector<Holding>& holdings, Purpose purpose);
+/// "59 tensors that pile up, the oldest 3 s old".
+std::string describe_contents(const Holding& holding);
 /// The table's rows.
 std::vector<Evidence> describe_holdings(const MemoryHolders& holders, const std::vector<Holding>& holdings);
 

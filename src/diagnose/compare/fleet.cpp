@@ -155,7 +155,7 @@ FleetComparison Fleet::compare(std::vector<Unchecked> unreadable, const Strings&
         comparison.groups.push_back({model, names_of(members, names), outliers(members, names)});
 
     std::set<std::string> missing(expected.begin(), expected.end());
-    Strings unanswered;
+    Strings& unanswered = comparison.unanswered;
     for (std::size_t at = 0; at < nodes_.size(); ++at) {
         missing.erase(names[at]);
         missing.erase(snapshot_stem(nodes_[at].file));

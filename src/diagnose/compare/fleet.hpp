@@ -30,6 +30,7 @@ struct FleetComparison {
     Diagnosis diagnosis;                 ///< one finding for each cause and severity
     std::vector<Strings> finding_hosts;  ///< for each of those
     std::vector<PeerGroup> groups;
+    Strings unanswered;  ///< hosts whose check had no answer
 };
 
 /// Takes snapshots one at a time and in any order, and keeps a few hundred bytes of each.

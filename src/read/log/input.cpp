@@ -211,7 +211,9 @@ Result<> InputFile::refuse_if_too_long() const {
 
 Result<bool> InputFile::read_up_to(std::string& text, std::size_t size) {
     Result<bool> more = true;
+    const std::size_t start = text.size();
     while (more && *more && text.size() < size) more = read_more(text);
+    if (listener_) listener_(std::string_view(text).substr(start));
     return more;
 }
 

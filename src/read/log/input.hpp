@@ -20,6 +20,9 @@ public:
     /// Appends pieces, as UTF-8, until the text has at least that size. False at the end.
     Result<bool> read_up_to(std::string& text, std::size_t size);
 
+    /// From now on it is also given all the text that is read.
+    void tap(std::function<void(std::string_view)> listener) { listener_ = std::move(listener); }
+
     [[nodiscard]] const std::string& name() const { return name_; }
     [[nodiscard]] std::uint64_t bytes_read() const { return bytes_read_; }
     /// Whether packed data ended early or was damaged after a good start.
@@ -33,6 +36,7 @@ private:
     std::string name_;
     archive* outermost_;
     std::uint64_t unpacked_before_;
+    std::function<void(std::string_view)> listener_;
     std::string undecoded_;  ///< of UTF-16, from its byte-order mark on
     bool has_ended_ = false;
     std::uint64_t bytes_read_ = 0;
