@@ -8,6 +8,7 @@
 #include "commands/subject.hpp"
 #include "facts/mask.hpp"
 #include "report/active.hpp"
+#include "report/html/reports.hpp"
 #include "report/json.hpp"
 #include "report/markdown.hpp"
 #include "report/prometheus.hpp"
@@ -24,6 +25,7 @@ struct CheckOptions {
 std::string render(const Machine& machine, const Diagnosis& diagnosis, const MachineReportOptions& options) {
     if (options.output.is("json")) return machine.test ? test_json(machine, diagnosis) : diagnosis_json(diagnosis);
     if (options.output.is("markdown")) return check_markdown(machine, diagnosis);
+    if (options.output.is("html")) return check_html(machine, diagnosis);
     if (options.output.is("prometheus")) return check_prometheus(machine, diagnosis);
     return check_text(machine, diagnosis, options.output.style(options.verbose));
 }
@@ -41,7 +43,8 @@ Result<int> run(CheckOptions options) {
 }  // namespace
 
 Result<int> report_on(Machine machine, const Policy& policy, const MachineReportOptions& options) {
-    if (options.output.is("markdown") && !options.unmasked) machine = masked(std::move(machine));
+    const bool is_for_sharing = options.output.is("markdown") || options.output.is("html");
+    if (is_for_sharing && !options.unmasked) machine = masked(std::move(machine));
     const Diagnosis diagnosis = diagnose_machine(machine, policy);
     if (!options.termination_log.empty()) write_termination_log(options.termination_log, diagnosis);
     if (const auto report = monitor_report(options.output, diagnosis, headline(machine, diagnosis)))
@@ -53,11 +56,11 @@ Result<int> report_on(Machine machine, const Policy& policy, const MachineReport
 
 std::vector<Option> machine_report_options(MachineReportOptions& options) {
     std::vector<Option> all = settings_options(options.settings);
-    append(all, format_options(options.output, {"markdown", "prometheus", "nagios", "npd"}));
+    append(all, format_options(options.output, {"markdown", "html", "prometheus", "nagios", "npd"}));
     append(all, {output_option(options.output),
                  {"--termination-log", "FILE", "Also put any error in this file, briefly, for Kubernetes",
                   &options.termination_log},
-                 {"--unmasked", "", "Keep user and host names in Markdown", &options.unmasked},
+                 {"--unmasked", "", "Keep user and host names in Markdown and HTML", &options.unmasked},
                  {"-v,--verbose", "", "Show what passed, and notes in full", &options.verbose}});
     return all;
 }

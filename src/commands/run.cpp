@@ -21,6 +21,7 @@
 #include "read/programs/programs.hpp"
 #include "read/trace/untraced.hpp"
 #include "read/trace/watcher.hpp"
+#include "report/html/reports.hpp"
 #include "report/run.hpp"
 
 namespace cuwhy {
@@ -54,9 +55,19 @@ Result<std::string> expand_path(std::string_view pattern, const std::string& hos
             continue;
         }
         const auto field = ++at < pattern.size() ? fields.find(pattern[at]) : fields.end();
-        if (field == fields.end()) return failure("--report: after % comes h (host), j (job), r (rank), p (pid) or %");
+        if (field == fields.end()) return failure("after % comes h (host), j (job), r (rank), p (pid) or %");
         path += field->second;
     }
+    return path;
+}
+
+/// Found out now, and not after a week's run.
+Result<std::string> writable_path(const std::string& option, std::string_view pattern, const std::string& host,
+                                  const Variables& variables) {
+    auto path = expand_path(pattern, host, variables);
+    if (!path) return failure(option + ": " + path.error().message);
+    if (const auto writable = path->empty() ? Result<>{} : can_replace_file(*path); !writable)
+        return failure(option + " " + writable.error().message);
     return path;
 }
 
@@ -64,7 +75,8 @@ Result<std::string> expand_path(std::string_view pattern, const std::string& hos
 struct Reporter {
     const RunOptions& options;
     Policy policy;
-    std::string file;
+    std::string file;         ///< for --report
+    std::string output_file;  ///< for --output
     RuleSet rules;
     std::string told{};
 
@@ -76,8 +88,18 @@ struct Reporter {
         return diagnose_run(trace, std::move(output), machine, policy);
     }
 
+    [[nodiscard]] std::string in_format(const Trace& trace, const Diagnosis& diagnosis) const {
+        if (options.output.is("json")) return run_json(trace, diagnosis);
+        return options.output.is("html") ? run_html(trace, diagnosis) : run_text(trace, diagnosis, {});
+    }
+
+    [[nodiscard]] bool has_files() const { return !file.empty() || !output_file.empty(); }
+
     Result<> save(const Trace& trace, const Diagnosis& diagnosis) const {
-        return file.empty() ? Result<>{} : replace_file(file, run_json(trace, diagnosis));
+        const auto report = file.empty() ? Result<>{} : replace_file(file, run_json(trace, diagnosis));
+        const auto output = output_file.empty() ? Result<>{} : replace_file(output_file, in_format(trace, diagnosis));
+        if (!report) return failure("--report " + report.error().message);
+        return output ? output : failure("--output " + output.error().message);
     }
 
     /// What was told while the program lingered is not told again.
@@ -85,8 +107,11 @@ struct Reporter {
         const bool is_repeat =
             diagnosis.findings.size() == 1 && diagnosis.findings.front().summary == told && !trace.stall;
         told = diagnosis.findings.empty() ? "" : diagnosis.findings.front().summary;
-        const std::string text = options.output.is("json")
-                                     ? run_json(trace, diagnosis)
+        // A page comes only once, at the end.
+        const bool is_formatted =
+            output_file.empty() && (options.output.is("json") || (options.output.is("html") && trace.exit));
+        const std::string text = is_formatted
+                                     ? in_format(trace, diagnosis)
                                      : run_text(trace, diagnosis, Style::for_descriptor(STDERR_FILENO), is_repeat);
         std::ignore = write_all(STDERR_FILENO, text, "standard error");
     }
@@ -136,6 +161,7 @@ public:
         next_look_ = is_only_slow(stall) ? std::optional(after_seconds(seconds_)) : std::nullopt;
         // It may have ended while it was looked at.
         watcher.look();
+        stall.passed = !watcher.is_stalled(seconds_) && watcher.has_moved_since(stall.time);
         if (!watcher.is_stalled(seconds_)) stall.inspection = {};
         trace.stall = std::move(stall);
         return !was_stalled || !next_look_;
@@ -161,7 +187,7 @@ void follow(Program& program, Watcher& watcher, JobWatch& jobs, Reporter& report
         }
         const bool has_mismatch = jobs.observe(watcher.journals(), now, trace);
         const bool begins_stall = !trace.mismatch && stalls.look(watcher, trace, program.pid());
-        const bool may_save = !reporter.file.empty() && (signal == SIGTERM || (has_news && !has_saved_failure));
+        const bool may_save = reporter.has_files() && (signal == SIGTERM || (has_news && !has_saved_failure));
         const bool may_linger = lingering.is_due(has_news);
         if (!has_mismatch && !begins_stall && !may_save && !may_linger) continue;
 
@@ -188,7 +214,7 @@ Result<> trace_program(Reporter& reporter, const Variables& variables, Trace& tr
     }
     auto started = program.start(trace.command, (*folder)->environment(variables), [&] { (*folder)->remove(); });
     if (!started) return started;
-    if (!reporter.file.starts_with("/dev/")) Program::leave_streams();
+    if (!reporter.file.starts_with("/dev/") && !reporter.output_file.starts_with("/dev/")) Program::leave_streams();
 
     Watcher watcher(**folder);
     std::optional<live::LineSampler> sampler;
@@ -227,16 +253,16 @@ Result<int> run(RunOptions& options) {
     trace.guard = options.trace.guard;
     trace.fence = options.trace.fence;
     trace.wants_peak = options.trace.memory;
-    const auto file = expand_path(options.report, trace.host, variables);
+    const auto file = writable_path("--report", options.report, trace.host, variables);
     if (!file) return failure(file.error());
-    // Now, and not after a week's run.
-    if (const auto writable = file->empty() ? Result<>{} : can_replace_file(*file); !writable)
-        return failure("--report " + writable.error().message);
+    const std::string& output = options.output.file;
+    const auto output_file = writable_path("--output", output == "-" ? "/dev/stdout" : output, trace.host, variables);
+    if (!output_file) return failure(output_file.error());
 
     auto rules = logs::add_site_rules(built_in_rules(), settings->rules);
     if (!rules) return failure(rules.error());
 
-    Reporter reporter{options, settings->policy, *file, std::move(*rules)};
+    Reporter reporter{options, settings->policy, *file, *output_file, std::move(*rules)};
     if (const auto traced = trace_program(reporter, variables, trace); !traced) {
         if (traced.error().system_code == 0) return failure(traced.error());
         complain(traced.error().message);
@@ -244,7 +270,7 @@ Result<int> run(RunOptions& options) {
     }
     const auto machine = options.answer_folder.empty() ? check_machine(trace, variables) : std::nullopt;
     const Diagnosis diagnosis = reporter.diagnose(trace, machine ? &*machine : nullptr);
-    if (const auto saved = reporter.save(trace, diagnosis); !saved) complain("--report " + saved.error().message);
+    if (const auto saved = reporter.save(trace, diagnosis); !saved) complain(saved.error().message);
     if (options.answer_folder.empty()) reporter.print(trace, diagnosis);
     if (options.error_exit_code != 0 && diagnosis.verdict == Verdict::error) return options.error_exit_code;
     if (trace.exit->by_signal) die_of(trace.exit->value);
@@ -282,7 +308,7 @@ Command run_command() {
         .failure_code = exit_code::wrapper_failed,
         .program = &options->command,
         .is_wrapper = true};
-    append(command.options, format_options(options->output));
+    append(command.options, format_options(options->output, {"html"}));
     append(command.options, settings_options(options->settings));
     return command;
 }

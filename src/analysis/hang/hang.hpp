@@ -49,6 +49,9 @@ constexpr std::string_view endless_kernel_advice =
     "look in that kernel for a loop that never ends, or a wait for something that never comes. If it is only long, "
     "allow it more time";
 
+/// A group as a row of that table.
+Evidence row_of(const RankGroup& group, Source source);
+
 // The parts of `find_hang`.
 
 /// Whether two ranks' calls cannot be one collective. What is not known does not differ.

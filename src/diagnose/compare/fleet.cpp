@@ -204,7 +204,7 @@ FleetComparison Fleet::compare(std::vector<Unchecked> unreadable, const Strings&
     }
 
     std::set<std::string> missing(expected.begin(), expected.end());
-    Strings unanswered;
+    Strings& unanswered = comparison.unanswered;
     for (std::size_t at = 0; at < nodes_.size(); ++at) {
         missing.erase(names[at]);
         missing.erase(snapshot_stem(nodes_[at].file));
