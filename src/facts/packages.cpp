@@ -51,7 +51,9 @@ bool opens_cufile(std::string_view package) {
 
 std::string shared_folder(std::string_view package) {
     constexpr auto shared = std::to_array<std::string_view>(
-        {"cupy", "onnxruntime", "nvidia-cudnn", "nvidia-nccl", "nvidia-cusparselt", "nvidia-nvshmem"});
+        {"cupy", "onnxruntime", "nvidia-cudnn", "nvidia-nccl", "nvidia-cusparselt", "nvidia-nvshmem", "tensorflow",
+         "pylibcudf", "pylibcugraph", "pylibraft", "libraft", "cuvs", "libcuvs"});
+    if (package == "tensorflow-cpu") return "tensorflow";
     const std::string_view name = package == "onnxruntime-gpu" ? "onnxruntime" : without_cuda_suffix(package);
     return holds(shared, name) || framework_of(name) == "RAPIDS" ? std::string(name) : "";
 }

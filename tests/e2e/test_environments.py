@@ -99,6 +99,51 @@ class TestFaults:
         outcome = check(env.torch(requires=[f'nvidia-cudnn-cu12=={pin}; platform_system == "Linux"']))
         outcome.only("library-version-conflict", saying="install 'torch==2.5.1'") if is_faulty else outcome.quiet()
 
+    @pytest.mark.parametrize(("version", "is_faulty"), [("12.0.2.55", True), ("12.5.10.65", False)])
+    def test_a_library_older_than_jax_accepts(self, env, version, is_faulty):
+        wanted = 'nvidia-cusparse-cu12>=12.1.0.106; sys_platform == "linux" and extra == "with-cuda"'
+        env.install("jaxlib", "0.6.2").install("jax-cuda12-plugin", "0.6.2", requires=[wanted])
+        outcome = check(env.install("nvidia-cusparse-cu12", version))
+        outcome.only("library-version-conflict", saying="-cu12>=12.1.0.106'") if is_faulty else outcome.quiet()
+
+    def test_a_jax_plugin_without_its_other_half(self, env):
+        env.install("jaxlib", "0.6.2").install("jax-cuda12-plugin", "0.6.2", requires=["jax-cuda12-pjrt==0.6.2"])
+        check(env).only("library-version-conflict", saying="jax-cuda12-pjrt is not installed")
+        check(env.install("jax-cuda12-pjrt", "0.6.2")).quiet()
+
+    def test_two_jax_plugins(self, env):
+        env.install("jaxlib", "0.10.2").install("jax-cuda12-plugin", "0.10.2").install("jax-cuda13-plugin", "0.10.2")
+        check(env).only("library-version-conflict", "warning", ["can use only one", "uninstall -y jax-cuda12-plugin"])
+
+    def test_flashinfers_kernels_of_another_release(self, env):
+        check(env.install("flashinfer-python", "0.6.14").install("flashinfer-jit-cache", "0.6.14+cu130")).quiet()
+        check(env.install("flashinfer-cubin", "0.6.13")).only(
+            "library-version-conflict", saying="uninstall -y flashinfer-cubin"
+        )
+        check(env, FLASHINFER_DISABLE_VERSION_CHECK="1").quiet()
+
+    @pytest.mark.parametrize(
+        ("version", "triton", "is_faulty"),
+        [("0.45.0", "3.2.0", True), ("0.45.1", "3.2.0", False), ("0.45.0", "3.1.0", False)],
+    )
+    def test_bitsandbytes_with_a_newer_triton(self, env, version, triton, is_faulty):
+        library = build(env.site / "bitsandbytes/libbitsandbytes_cuda124.so")
+        outcome = check(env.torch().install("triton", triton).install("bitsandbytes", version, library))
+        outcome.only("library-version-conflict", saying="'bitsandbytes>0.45.0'") if is_faulty else outcome.quiet()
+
+    def test_tensorflow_and_its_cpu_build(self, env):
+        outcome = check(env.install("tensorflow", "2.20.0").install("tensorflow-cpu", "2.20.0"))
+        assert outcome.problems == ["library-version-conflict"], outcome
+        assert "uninstall -y tensorflow-cpu tensorflow && " in plan(outcome)
+
+    def test_a_package_that_lost_its_python_files_too(self, env):
+        files = [env.write("pylibcudf/__init__.py", ""), build(env.site / "pylibcudf/column.so")]
+        env.install("pylibcudf-cu13", "26.8.0", *files)
+        files[1].unlink()
+        check(env).quiet()
+        files[0].unlink()
+        check(env).only("library-missing", saying=["1 of its libraries is gone", "such as pylibcudf-cu12"])
+
     def test_a_triton_for_another_pytorch(self, env):
         env.torch(requires=["triton==3.1.0"]).install("triton", "3.4.0")
         check(env).only("library-version-conflict", "warning", "torch.compile")
@@ -172,6 +217,10 @@ class TestPlans:
         env.torch(cuda="12.8", version="2.9.1")
         env.install("vllm", "0.11.0", extension(env, "vllm/_C.so", STALE), requires=["torch==2.8.0"])
         assert plan(check(env)).endswith("pip install torch==2.8.0")
+
+    def test_a_rebuild_that_may_only_fetch_the_same_wheel(self, env):
+        env.torch().install("flash-attn", "2.8.0", extension(env, "flash_attn_2_cuda.so", STALE))
+        check(env).only("extension-abi-mismatch", saying=["--no-binary flash-attn", "FLASH_ATTENTION_FORCE_BUILD=TRUE"])
 
     def test_no_release_for_this_python(self, tmp_path):
         env = Environment(tmp_path / "venv", python="3.14").torch(cuda="13.0", version="2.14.0", code=fatbin("sm_70"))

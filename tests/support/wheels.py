@@ -9,16 +9,27 @@ from pathlib import Path
 from support.outcome import BUILD, cuwhy
 
 FOLDER = Path(os.environ.get("CUWHY_WHEELS", BUILD / "wheels"))
+SOURCES = FOLDER / "sources"
 # With the cache beside them, every environment's files are hard links to one copy.
 VARIABLES = {
     "UV_CACHE_DIR": str(FOLDER / "cache"),
     "UV_LINK_MODE": "hardlink",
     "UV_PYTHON_DOWNLOADS": "never",
     "MAMBA_ROOT_PREFIX": str(FOLDER / "mamba"),
+    "UV_FIND_LINKS": str(SOURCES),
+    "CONDA_CHANNELS": "conda-forge",
+    "CONDA_PKGS_DIRS": str(FOLDER / "mamba" / "pkgs"),
     "PIXI_CACHE_DIR": str(FOLDER / "pixi"),
     **{name: value for name, value in os.environ.items() if name != "LD_LIBRARY_PATH"},
 }
 CUDA_12, CUDA_13 = "570.86.15", "580.65.06"
+
+
+def trim_caches():
+    """All the downloads together take some 60 GB."""
+    if shutil.disk_usage(FOLDER).free < 25 * 2**30:
+        for name in ["cache", "mamba", "pixi"]:
+            shutil.rmtree(FOLDER / name, ignore_errors=True)
 
 
 def shell(line, folder=None):
@@ -32,6 +43,7 @@ class RealEnvironment:
         self.prefix = self.folder / ".venv"
         self.remove()
         self.folder.mkdir(parents=True)
+        SOURCES.mkdir(exist_ok=True)
 
     def remove(self):
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -61,5 +73,5 @@ class RealEnvironment:
         return done.returncode, done.stdout + done.stderr
 
 
-def conda(specifications):
-    return f"CONDA_OVERRIDE_CUDA=13.0 micromamba create -y -q -p {{prefix}} -c conda-forge python=3.13 {specifications}"
+def conda(specifications, tool="micromamba"):
+    return f"CONDA_OVERRIDE_CUDA=13.0 {tool} create -y -q -p {{prefix}} -c conda-forge python=3.13 {specifications}"

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from support.wheels import RealEnvironment
+from support.wheels import RealEnvironment, trim_caches
 
 
 @pytest.fixture
@@ -10,10 +10,11 @@ def real(request):
     environment = RealEnvironment(request.node.name.replace("[", "-").rstrip("]"))
 
     def build(steps):
-        for tool in ["uv", *(tool for tool in ["micromamba", "pixi"] if tool in steps[0])]:
+        for tool in ["uv", *(tool for tool in ["micromamba", "mamba", "conda", "pixi"] if tool in steps[0].split())]:
             if not shutil.which(tool):
                 pytest.skip(f"{tool} is not installed")
         return environment.build(steps)
 
     yield build
     environment.remove()
+    trim_caches()

@@ -4,13 +4,23 @@ from typing import NamedTuple
 
 import pytest
 from support.outcome import pasted_line
-from support.wheels import CUDA_12, CUDA_13, conda, shell
+from support.tracing import PROGRAMS
+from support.wheels import CUDA_12, CUDA_13, SOURCES, conda, shell
 
 TORCH = "import torch; assert torch.version.cuda; torch.backends.cudnn.version()"
 TORCH_12 = TORCH + "; assert torch.version.cuda.startswith('12.')"
 VISION = "import torch, torchvision; torchvision.ops.nms(torch.ones(1, 4), torch.ones(1), 0.5)"
 JAX = """import warnings; warnings.simplefilter('error')
 import jax; from jaxlib import gpu_solver; assert gpu_solver._cusolver"""
+# What the plugin tests as it starts, as far as that needs no driver.
+JAX_STARTS = """import importlib, pkgutil, jax_plugins
+(found,) = pkgutil.iter_modules(jax_plugins.__path__)
+plugin = importlib.import_module('jax_plugins.' + found.name)
+plugin._load_nvidia_libraries(); plugin._import_extensions()
+assert plugin.cuda_versions.cusparse_get_version() >= 12100 and '/libcupti.so' in open('/proc/self/maps').read()"""
+TENSORFLOW = "+ 'tensorflow[and-cuda]==2.20.0'"
+TENSORFLOW_GPU = "import tensorflow; assert tensorflow.test.is_built_with_cuda()"
+CUDF = "+ 'cudf-cu13==26.8.*'"
 CUPY_12 = "import cupy; from cupy.cuda import nvrtc; assert nvrtc.getVersion()[0] == 12"
 ONNX = "import onnxruntime; assert 'CUDAExecutionProvider' in onnxruntime.get_available_providers()"
 NVCC = """import subprocess, sysconfig, tempfile
@@ -63,6 +73,9 @@ BROKEN = {
         "import pathlib, bitsandbytes as b; "
         "assert (pathlib.Path(b.__file__).parent / 'libbitsandbytes_cuda130.so').exists()",
     ),
+    "bitsandbytes-and-triton": Case(
+        ["+ torch==2.6.0 bitsandbytes==0.45.0 setuptools"], CONFLICT, "import bitsandbytes"
+    ),
     "jax-plugin": Case(["+ 'jax[cuda13]==0.10.2'", "+ jax-cuda13-plugin==0.9.2 jax-cuda13-pjrt==0.9.2"], CONFLICT, JAX),
     "jax-without-plugin": Case(["+ jax==0.10.2"], "cpu-only-build", JAX),
     "cupy-twins": Case(["+ cupy-cuda12x==14.2.0", "+ cupy-cuda13x==14.2.0"], "driver-too-old", CUPY_12, CUDA_12),
@@ -100,6 +113,47 @@ BROKEN = {
         CUPY_12,
         CUDA_12,
     ),
+    "jax-old-cusparse": Case(
+        ["+ 'jax[cuda12]==0.10.2'", "+ --no-deps nvidia-cusparse-cu12==12.0.2.55"], CONFLICT, JAX_STARTS
+    ),
+    "jax-without-cupti": Case(["+ 'jax[cuda12]==0.10.2'", "- nvidia-cuda-cupti-cu12"], MISSING, JAX_STARTS),
+    "jax-without-pjrt": Case(["+ 'jax[cuda13]==0.10.2'", "- jax-cuda13-pjrt"], CONFLICT, JAX_STARTS),
+    "jax-two-plugins": Case(["+ 'jax[cuda13]==0.10.2'", "+ jax-cuda12-plugin==0.10.2"], MISSING, JAX_STARTS),
+    "flashinfer-stale-kernels": Case(
+        ["+ torch==2.8.0 flashinfer-python==0.5.3 flashinfer-cubin==0.5.2"], CONFLICT, "import flashinfer"
+    ),
+    "tensorflow-twins": Case([TENSORFLOW, "+ tensorflow-cpu==2.20.0"], CONFLICT, TENSORFLOW_GPU),
+    "tensorflow-twin-removed": Case(
+        [TENSORFLOW, "+ tensorflow-cpu==2.20.0", "- tensorflow-cpu"], MISSING, TENSORFLOW_GPU
+    ),
+    "onnxruntime-for-older-cuda": Case(["+ torch==2.14.0 onnxruntime-gpu==1.22.0"], MISSING, ONNX),
+    "rapids-old-rmm": Case([CUDF, "+ 'rmm-cu13==26.6.*'"], CONFLICT, "import cudf"),
+    "rapids-twin-removed": Case(
+        [CUDF, "+ --no-deps 'pylibcudf-cu12==26.8.*'", "- pylibcudf-cu12"], MISSING, "import cudf"
+    ),
+    "rapids-for-newer-driver": Case([CUDF], "driver-too-old", f"import cudf; {CUPY_12}", CUDA_12),
+    "vllm-for-newer-driver": Case(["+ vllm==0.35.0"], "driver-too-old", f"{TORCH_12}; import vllm", CUDA_12),
+    "extension-from-source": Case(
+        [
+            "+ torch==2.8.0 setuptools",
+            f"uv build -q --sdist --no-build-isolation -p {{prefix}} -o {SOURCES} {PROGRAMS / 'extension'}",
+            "+ --no-cache --no-build-isolation cuwhy-test-extension",
+            "+ torch==2.10.0",
+        ],
+        ABI,
+        "import cuwhy_test_extension",
+    ),
+    "pixi-wheels": Case(
+        [
+            "pixi init -q -c conda-forge && pixi add -q python=3.12",
+            "pixi add -q --pypi cupy-cuda13x==14.2.0",
+        ],
+        "driver-too-old",
+        CUPY_12,
+        CUDA_12,
+    ),
+    "conda-cupy": Case([conda("cupy cuda-version=13.0", "conda")], "driver-too-old", CUPY_12, CUDA_12),
+    "mamba-cupy": Case([conda("cupy cuda-version=13.0", "mamba")], "driver-too-old", CUPY_12, CUDA_12),
     "conda-cpu-torch": Case([conda("'pytorch=*=cpu*'")], "cpu-only-build", TORCH),
 }
 

@@ -6,6 +6,7 @@
 #include "base/format.hpp"
 #include "base/ranges.hpp"
 #include "facts/packages.hpp"
+#include "facts/requirements.hpp"
 #include "nvidia/gpu_code.hpp"
 #include "nvidia/versions.hpp"
 
@@ -33,11 +34,63 @@ void add_overwrites(const PythonEnvironment& environment, Findings& findings) {
         if (folder.empty() || packages.size() < 2) continue;
         Strings names;
         for (const Package* package : packages) names.push_back(package->name);
+        // TensorFlow's files tell which of the two came last.
+        const bool may_work = folder.starts_with("nvidia-") ||
+                              (folder == "tensorflow" && !std::ranges::all_of(packages, &Package::cpu_only));
         findings.push_back(
-            conflict(folder.starts_with("nvidia-") ? Severity::warning : Severity::error,
+            conflict(may_work ? Severity::warning : Severity::error,
                      join(names, " and ") + " install into one folder, so the last one overwrote the other's files",
                      packages, {repair_of(environment, *packages.front(), Repair::Kind::keep_one)}));
     }
+}
+
+void add_second_jax_plugin(const PythonEnvironment& environment, Findings& findings) {
+    Packages plugins;
+    for (const auto& package : environment.packages) {
+        if (is_jax_plugin(package.name)) plugins.push_back(&package);
+    }
+    if (plugins.size() < 2) return;
+    findings.push_back(conflict(Severity::warning, "JAX has plugins for two versions of CUDA, and can use only one",
+                                plugins, {repair_of(environment, *plugins.front(), Repair::Kind::match)}));
+}
+
+/// An upgrade leaves these optional wheels behind, since FlashInfer does not require them.
+void add_stale_flashinfer_kernels(const PythonEnvironment& environment, Findings& findings) {
+    const Package* flashinfer = find_package(environment, "flashinfer-python");
+    for (const char* name : {"flashinfer-cubin", "flashinfer-jit-cache"}) {
+        const Package* kernels = find_package(environment, name);
+        if (flashinfer == nullptr || kernels == nullptr ||
+            release_of(kernels->version) == release_of(flashinfer->version))
+            continue;
+        const Package* application = find_first(
+            environment.packages, [&](const Package& one) { return contains(requirement_on(one, name), "=="); });
+        findings.push_back(
+            conflict(Severity::error,
+                     formatted("{} {} does not match FlashInfer {}, which then refuses to be imported", kernels->name,
+                               kernels->version, flashinfer->version),
+                     {flashinfer, kernels},
+                     {application != nullptr ? repair_of(environment, *application, Repair::Kind::restore)
+                                             : repair_of(environment, *kernels, Repair::Kind::remove)}));
+        if (application != nullptr) continue;
+        findings.back().fix = {formatted(
+            "without it, FlashInfer downloads or compiles each kernel at its first use; to avoid that, install {} {} "
+            "from FlashInfer's own index",
+            kernels->name, flashinfer->version)};
+    }
+}
+
+/// These releases import `triton.ops` wherever Triton is installed, and no metadata says so.
+void add_old_bitsandbytes(const PythonEnvironment& environment, Findings& findings) {
+    const Package* bitsandbytes = find_package(environment, "bitsandbytes");
+    const Package* triton = find_package(environment, "triton");
+    if (bitsandbytes == nullptr || triton == nullptr ||
+        !satisfies(bitsandbytes->version, "bitsandbytes>=0.39,<0.45.1") || !satisfies(triton->version, "triton>=3.2"))
+        return;
+    findings.push_back(conflict(Severity::error,
+                                formatted("bitsandbytes {} imports triton.ops, which Triton {} no longer has",
+                                          bitsandbytes->version, triton->version),
+                                {bitsandbytes, triton},
+                                {addition_for(environment, *bitsandbytes, "bitsandbytes>0.45.0")}));
 }
 
 void add_mixed_majors(const PythonEnvironment& environment, const Package* torch, Findings& findings) {
@@ -72,7 +125,10 @@ Findings package_conflicts(const PythonEnvironment& environment) {
     const Package* torch = find_package(environment, "torch");
     Findings findings;
     add_overwrites(environment, findings);
+    add_second_jax_plugin(environment, findings);
     add_mixed_majors(environment, torch, findings);
+    add_stale_flashinfer_kernels(environment, findings);
+    add_old_bitsandbytes(environment, findings);
     return findings;
 }
 

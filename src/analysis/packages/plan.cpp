@@ -198,7 +198,11 @@ private:
         if (!is_newer_than_known(plugin, version) && std::exchange(version, release->version) != version)
             plan_.cost += cost_of_swap;
         // Someone who has the plugin without the libraries' wheels uses the machine's.
+        const auto is_another_cudnn = [&](const Package& one) {
+            return one.name.starts_with("nvidia-cudnn-cu") && !is_of_major(one);
+        };
         const bool is_local = find(plugin) != nullptr && find(formatted("nvidia-cudnn-cu{}", major())) == nullptr;
+        if (is_local && std::ranges::any_of(packages(), is_another_cudnn)) plan_.cost += cost_of_swap;
         add_once(plan_.installed,
                  formatted("jax[cuda{}{}]=={}", major(), std::string_view(is_local ? "-local" : ""), version));
         for (const auto& other : packages()) {
@@ -230,9 +234,10 @@ private:
 
     void keep_one(const Package& package) {
         const std::string folder = shared_folder(package.name);
-        const bool is_onnxruntime = folder == "onnxruntime";
+        const std::string gpu_build = folder == "onnxruntime" ? "onnxruntime-gpu" : folder;
+        const bool has_cpu_twin = folder == "onnxruntime" || folder == "tensorflow";
         const Package* kept = find_first(packages(), [&](const Package& one) {
-            return shared_folder(one.name) == folder && (is_onnxruntime ? one.name != folder : is_of_major(one));
+            return shared_folder(one.name) == folder && (has_cpu_twin ? one.name == gpu_build : is_of_major(one));
         });
         if (kept == nullptr) return framework_of(package.name).empty() ? leave(package) : replace(package);
         for (const auto& other : packages()) {
@@ -273,6 +278,7 @@ private:
             if (repair.requirement.starts_with(package.name + "[")) std::erase(plan_.installed, same_version(package));
             add_once(plan_.installed, repair.requirement);
         }
+        if (repair.kind == Kind::remove) remove(package);
         if (repair.kind == Kind::rebuild) add_once(plan_.rebuilt, same_version(package));
     }
 

@@ -131,6 +131,13 @@ private:
     CommandLines commands_;
 };
 
+/// Asked to build, these fetch their makers' wheel if there is one. That saves hours, but it may be the same wheel.
+std::string_view variable_that_forces_a_build(std::string_view name) {
+    if (name == "flash-attn") return "FLASH_ATTENTION_FORCE_BUILD";
+    if (name == "mamba-ssm") return "MAMBA_FORCE_BUILD";
+    return name == "causal-conv1d" ? "CAUSAL_CONV1D_FORCE_BUILD" : "";
+}
+
 std::string why_left(const PythonEnvironment& environment, const std::string& name) {
     for (const Package* package : {find_package(environment, name), find_package(environment, "torch")}) {
         if (package != nullptr && is_newer_than_known(package->name, package->version))
@@ -193,6 +200,13 @@ Steps plan_steps(const Machine& machine, const PythonEnvironment& environment, c
             step::run(shell_line(commands))};
     }
     for (const auto& caution : plan.cautions) steps.emplace_back(caution);
+    for (const auto& requirement : plan.rebuilt) {
+        const std::string_view name = required_name(requirement);
+        if (const auto variable = variable_that_forces_a_build(name); !variable.empty())
+            steps.emplace_back(formatted(
+                "{} may fetch a ready-made wheel instead; if the error stays, export {}=TRUE and run that again", name,
+                variable));
+    }
     for (const auto& name : plan.left) {
         steps.emplace_back(formatted("{}; look for a build of {} in its makers' own index, or build it from source",
                                      why_left(environment, name), name));

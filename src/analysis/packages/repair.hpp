@@ -18,6 +18,7 @@ struct Repair {
         restore,    ///< what it requires
         add,        ///< `requirement`, for its sake
         rebuild,    ///< from source
+        remove,     ///< since its framework works without it
     };
 
     Kind kind = Kind::refit;

@@ -41,14 +41,19 @@ std::optional<Finding> judge_requirement(const ProgramTarget& target, const Pyth
     Finding finding =
         unmet_finding(user, *used, requirement,
                       formatted("{} {} does not work with {} {}", user.name, user.version, used->name, used->version));
-    if (used->name.starts_with("nvidia-cudnn-cu") && !framework.empty()) {
+    const bool is_cudnn = used->name.starts_with("nvidia-cudnn-cu");
+    // JAX's plugin tests the versions of these as it starts, and falls back to the CPU.
+    constexpr std::array tested_by_jax{"nvidia-cublas", "nvidia-cuda-cupti", "nvidia-cuda-runtime", "nvidia-cusparse"};
+    if ((is_cudnn && !framework.empty()) ||
+        (is_jax_plugin(user.name) && holds(tested_by_jax, without_cuda_suffix(used->name)))) {
         // A newer one will do, and so will one of the machine's that comes first.
         const ProgramFile* other = stand_in_for(target, *used);
         if (oldest.empty() || is_of_series_or_newer(used->version, oldest) ||
             (other != nullptr && is_of_series_or_newer(other->taken.version, oldest)))
             return std::nullopt;
-        finding.summary = formatted("{} {} needs cuDNN {} or newer, and the installed wheel has {}", user.name,
-                                    user.version, series_of(oldest), series_of(used->version));
+        finding.summary =
+            formatted("{} {} needs {} {} or newer, and the installed wheel has {}", user.name, user.version,
+                      is_cudnn ? "cuDNN" : used->name, series_of(oldest), series_of(used->version));
         finding.repairs = {user.name == "torch" ? repair_of(environment, user, Repair::Kind::restore)
                                                 : addition_for(environment, user, requirement)};
     } else if (user.name.starts_with("jax") && used->name.starts_with("jax")) {
@@ -91,8 +96,23 @@ void add_plugin_mismatches(const PythonEnvironment& environment, Findings& findi
     }
 }
 
+/// The plugin's other half is what registers the GPU.
+void add_plugins_without_runtime(const PythonEnvironment& environment, Findings& findings) {
+    for (const auto& plugin : environment.packages) {
+        const std::string name = formatted("jax-cuda{}-pjrt", nvidia::cuda_major(plugin.cuda));
+        const std::string requirement = is_jax_plugin(plugin.name) ? requirement_on(plugin, name) : "";
+        if (requirement.empty() || find_package(environment, name) != nullptr) continue;
+        findings.push_back(
+            {.owner = Owner::user,
+             .summary = formatted("{} is not installed, so JAX cannot use its CUDA plugin and runs on the CPU", name),
+             .evidence = {{Source::file, formatted("{} {}\trequires {}", plugin.name, plugin.version, requirement)}},
+             .repairs = {repair_of(environment, plugin, Repair::Kind::match)}});
+    }
+}
+
 std::string likely_twin(const Package& wheel) {
     if (wheel.name.starts_with("onnxruntime")) return wheel.name == "onnxruntime" ? "onnxruntime-gpu" : "onnxruntime";
+    if (wheel.name.starts_with("tensorflow")) return wheel.name == "tensorflow" ? "tensorflow-cpu" : "tensorflow";
     const int other = nvidia::cuda_major(wheel.cuda) == 12 ? 13 : 12;
     const std::string_view name = without_cuda_suffix(wheel.name);
     return name == "cupy" ? formatted("cupy-cuda{}x", other) : formatted("{}-cu{}", name, other);
@@ -103,12 +123,14 @@ std::string likely_twin(const Package& wheel) {
 Findings unmet_requirements(const ProgramTarget& target, const PythonEnvironment& environment) {
     Findings findings;
     add_plugin_mismatches(environment, findings);
+    add_plugins_without_runtime(environment, findings);
     for (const auto& user : environment.packages) {
         for (const auto& requirement : user.requirements.value_or(Strings{})) {
             auto finding = judge_requirement(target, environment, user, requirement);
             const auto is_same_fault = [&](const Finding& known) {
                 const Repair& repair = known.repairs.front();
                 return repair.kind == finding->repairs.front().kind && known.severity == finding->severity &&
+                       repair.requirement == finding->repairs.front().requirement &&
                        (repair.kind == Repair::Kind::match || repair.package == finding->repairs.front().package);
             };
             if (finding && std::ranges::none_of(findings, is_same_fault)) findings.push_back(std::move(*finding));
@@ -134,25 +156,27 @@ Findings hollow_wheels(const ProgramTarget& target, const PythonEnvironment& env
         const ProgramFile* other = stand_in_for(target, wheel);
         if (other != nullptr && wheel_that_lost(environment, file_name(other->taken.path)) != &wheel) other = nullptr;
         const bool has_twin = !shared_folder(wheel.name).empty();
+        const auto is_source = [](const std::string& path) { return path.ends_with(".py"); };
+        const auto count = std::ssize(*wheel.lost) - std::ranges::count_if(*wheel.lost, is_source);
         // Images are often made smaller by deleting libraries that nothing loads.
         const bool lost_its_core = std::ranges::any_of(*wheel.lost, [&](const std::string& path) {
-            return contains(path, "/_core/core.") || contains(path, "_pybind11_state") ||
+            return is_source(path) || contains(path, "/_core/core.") || contains(path, "_pybind11_state") ||
                    path.starts_with("torch/_C.") || file_name(path).starts_with("libcudnn_graph") ||
                    file_name(path) == std::string(without_cuda_suffix(wheel.name)) + ".so";
         });
         if (problem == nullptr && other == nullptr && !lost_its_core) continue;
 
-        const bool gets_by =
-            problem == nullptr && other != nullptr && is_of_series_or_newer(other->taken.version, wheel.version);
-        Finding& finding = findings.emplace_back(Finding{
-            .severity = gets_by ? Severity::warning : Severity::error,
-            .confidence = Confidence::confirmed,
-            .owner = Owner::user,
-            .summary =
-                formatted("{} {} is listed as installed, but {} of its libraries {} gone", wheel.name, wheel.version,
-                          wheel.lost->size(), std::string_view(wheel.lost->size() == 1 ? "is" : "are")),
-            .evidence = {{Source::file, formatted("{}\tlisted, but not there", wheel.lost->front())}},
-            .repairs = {repair_of(environment, wheel, Repair::Kind::reinstall)}});
+        // Only torch.compile and Triton's own users need Triton.
+        const bool gets_by = wheel.name == "triton" || (problem == nullptr && other != nullptr &&
+                                                        is_of_series_or_newer(other->taken.version, wheel.version));
+        Finding& finding = findings.emplace_back(
+            Finding{.severity = gets_by ? Severity::warning : Severity::error,
+                    .confidence = Confidence::confirmed,
+                    .owner = Owner::user,
+                    .summary = formatted("{} {} is listed as installed, but {} of its libraries {} gone", wheel.name,
+                                         wheel.version, count, std::string_view(count == 1 ? "is" : "are")),
+                    .evidence = {{Source::file, formatted("{}\tlisted, but not there", wheel.lost->front())}},
+                    .repairs = {repair_of(environment, wheel, Repair::Kind::reinstall)}});
         if (problem != nullptr) finding.evidence.push_back(chain_evidence(problem->chain, problem->name));
         if (other != nullptr) finding.evidence.push_back(placement_evidence(other->taken, "loaded in its place"));
         if (has_twin)

@@ -10,6 +10,10 @@ namespace {
 bool is_cpu_only(const PythonEnvironment& environment, const Package& package) {
     if (package.name == "onnxruntime")
         return package.cpu_only && find_package(environment, "onnxruntime-gpu") == nullptr;
+    // With both, the fault is that they share a folder.
+    if (framework_of(package.name) == "TensorFlow" && find_package(environment, "tensorflow") != nullptr &&
+        find_package(environment, "tensorflow-cpu") != nullptr)
+        return false;
     if (package.name != "jaxlib") return package.cpu_only && !framework_of(package.name).empty();
     const auto is_plugin = [](const Package& other) { return other.name.starts_with("jax-cuda"); };
     return package.cuda == 0 && std::ranges::none_of(environment.packages, is_plugin);

@@ -112,7 +112,13 @@ void note_lost_libraries(const FileTree& tree, Distribution& found) {
     for (const auto& library : found.libraries) {
         if (!tree.exists(join_path(found.folder, library))) lost.push_back(library);
     }
-    if (!lost.empty()) found.package.lost = std::move(lost);
+    if (lost.empty()) return;
+    // No one who makes an image smaller deletes this. NVIDIA's wheels share theirs, and do without it.
+    const std::string start = lost.back().substr(0, lost.back().find('/')) + "/__init__.py";
+    if (!start.starts_with("nvidia/") && !tree.exists(join_path(found.folder, start)) &&
+        contains("\n" + tree.read(found.record).value_or(""), "\n" + start + ","))
+        lost.push_back(start);
+    found.package.lost = std::move(lost);
 }
 
 void add_wheels(const FileTree& tree, const std::string& folder, std::vector<Distribution>& all) {
@@ -181,11 +187,12 @@ void add_conda_packages(const FileTree& tree, const std::string& prefix, std::ve
 }  // namespace
 
 bool is_gpu_package(std::string_view name) {
-    constexpr auto starts = std::to_array<std::string_view>(
-        {"nvidia-", "cuda", "cudnn", "nccl", "libcublas", "libcufile", "libnvjitlink", "jax-cuda", "tensorrt"});
+    constexpr auto starts =
+        std::to_array<std::string_view>({"nvidia-", "cuda", "cudnn", "nccl", "libcublas", "libcufile", "libnvjitlink",
+                                         "jax-cuda", "tensorrt", "flashinfer-"});
     constexpr auto names =
         std::to_array<std::string_view>({"torchvision", "torchaudio", "triton", "jax", "numba-cuda", "pytorch-cpu"});
-    return !framework_of(name).empty() || holds(names, name) || cuda_in(name) != 0 ||
+    return !framework_of(name).empty() || holds(names, name) || cuda_in(name) != 0 || name.ends_with("-gpu") ||
            std::ranges::any_of(starts, [&](std::string_view start) { return name.starts_with(start); });
 }
 

@@ -13,7 +13,10 @@ bool marker_holds_here(std::string_view marker, std::string_view name) {
 #else
     constexpr std::string_view processor = "x86_64";
 #endif
-    if (contains(marker, "extra==") && !name.starts_with("nvidia-cudnn-cu")) return false;
+    // An extra says which cuDNN a framework was built with, and JAX's which other libraries it accepts.
+    const bool names_a_library =
+        name.starts_with("nvidia-cudnn-cu") || (name.starts_with("nvidia-") && contains(marker, "extra==with-cuda"));
+    if (contains(marker, "extra==") && !names_a_library) return false;
     if (contains(marker, "!=linux") || contains(marker, "python_version")) return false;
     if ((contains(marker, "==darwin") || contains(marker, "==win")) && !contains(marker, "==linux")) return false;
     if (contains(marker, "platform_machine!=" + std::string(processor))) return false;

@@ -34,6 +34,8 @@ Strings opened_later(const Package& package) {
     if (major < 11 || (!is_jax && framework_of(package.name) != "TensorFlow")) return {};
     Strings names{formatted("libcudart.so.{}{}", major, std::string_view(major == 11 ? ".0" : "")),
                   formatted("libcublas.so.{}", major)};
+    // JAX asks each for its version as it starts.
+    if (is_jax && major >= 12) append(names, {formatted("libcupti.so.{}", major), "libcusparse.so.12"});
     if (package.cudnn != 0) names.push_back(formatted("libcudnn.so.{}", package.cudnn));
     return names;
 }
@@ -287,6 +289,8 @@ void survey_python(const Survey& survey, const PythonSite& site) {
         // A plan must not take PyTorch out of the range that any package accepts.
         const bool limits_torch = requirement_on(package, "torch").find_first_of("<~") != std::string::npos ||
                                   contains(requirement_on(package, "torch"), "==");
+        // With this variable, FlashInfer takes kernels of any version.
+        if (name == "flashinfer-python" && !survey.variables.get("FLASHINFER_DISABLE_VERSION_CHECK").empty()) continue;
         if (package.binds_torch || limits_torch || is_gpu_package(name))
             environment.packages.push_back(std::move(package));
     }

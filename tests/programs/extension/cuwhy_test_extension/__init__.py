@@ -1,0 +1,5 @@
+import torch
+
+from . import _C
+
+__all__ = ["_C", "torch"]
