@@ -47,9 +47,9 @@ bool Watcher::look_at(const std::string& path, Watched& watched) {
     const bool is_locked = flock(file.get(), LOCK_EX | LOCK_NB) != 0;
     const bool has_locks = !is_locked || errno == EWOULDBLOCK;
     const bool has_pid = watched.pid > 0 && (kill(watched.pid, 0) == 0 || errno == EPERM);
-    watched.is_running = has_locks ? is_locked : has_pid;
+    const bool was_running = std::exchange(watched.is_running, has_locks ? is_locked : has_pid);
     watched.is_gone = !watched.is_running && !has_pid;
-    return std::exchange(watched.changes, activity->changes) != activity->changes;
+    return std::exchange(watched.changes, activity->changes) != activity->changes || was_running != watched.is_running;
 }
 
 bool Watcher::look() {
