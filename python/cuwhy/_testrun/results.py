@@ -1,0 +1,46 @@
+"""Changes to pytest's reports."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from _pytest._code.code import ReprEntryNative, ReprExceptionInfo, ReprFileLocation, ReprTraceback
+
+if TYPE_CHECKING:
+    import pytest
+
+    from cuwhy._testrun.ledger import Charge
+
+
+def fail(report: pytest.TestReport, headline: str, text: str) -> None:
+    """The headline is what the short summary and JUnit's `message` show."""
+    path, line, _ = report.location
+    report.outcome = "failed"
+    report.longrepr = ReprExceptionInfo(
+        reprtraceback=ReprTraceback([ReprEntryNative([text + "\n"])], extraline=None, style="native"),
+        reprcrash=ReprFileLocation(path, (line or 0) + 1, headline),
+    )
+    vars(report).pop("wasxfail", None)
+    vars(report).pop("cuwhy_victim_of", None)
+
+
+def attach(report: pytest.TestReport, charge: Charge) -> None:
+    if report.failed:
+        if hasattr(report.longrepr, "addsection"):
+            report.longrepr.addsection("cuwhy", charge.text)
+        else:
+            report.longrepr = f"{report.longrepr}\n\n{charge.text}"
+    # A test that is expected to fail may do so, but may not take the others with it.
+    elif charge.fails and (not hasattr(report, "wasxfail") or charge.spreads):
+        fail(report, charge.headline, charge.text)
+    else:
+        report.sections.append(("cuwhy", charge.text))
+
+
+def excuse(report: pytest.TestReport, charge: Charge) -> None:
+    """Its result says nothing of the test, so it counts as skipped."""
+    path, line, _ = report.location
+    report.outcome = "skipped"
+    report.longrepr = (path, (line or 0) + 1, f"victim of {charge.test} ({charge.cause})")
+    vars(report).pop("wasxfail", None)
+    vars(report)["cuwhy_victim_of"] = charge.test

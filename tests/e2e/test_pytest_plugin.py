@@ -1,0 +1,140 @@
+"""`pytest --cuwhy`, over the simulator."""
+
+import pytest
+from support.outcome import cuwhy
+from support.plugin import XDIST, GuiltyTests, run_suite
+
+
+class TestOverTheSimulator(GuiltyTests):
+    @pytest.fixture
+    def traced(self, simulated):
+        return simulated
+
+
+def test_without_the_flag_it_loads_nothing_more(simulated):
+    source = """
+        def test_bad_launch(gpu): cuda.launch(cuda.fill, threads=0)
+        def test_alone():
+            assert "cuwhy._testrun" not in sys.modules and "cuwhy-tracer" not in open("/proc/self/maps").read()
+        """
+    outcome = run_suite(simulated, source)
+    assert (outcome.code, outcome.err, "= cuwhy =" in outcome.out) == (0, "", False), outcome
+
+
+def test_a_healthy_suite_with_its_own_options_is_run_once(simulated):
+    (simulated.folder / "conftest.py").write_text(
+        "open('loads', 'a').write('x')\ndef pytest_addoption(parser): parser.addoption('--slow', action='store_true')"
+    )
+    source = """
+        def test_before_cuda_starts(request): assert request.config.getoption("slow")
+        def test_fine(gpu): use()
+        """
+    outcome = run_suite(simulated, source, "--slow", "--cuwhy")
+    assert (outcome.code, outcome.err, list(outcome.tests.values())) == (0, "", ["passed"] * 2), outcome
+    assert "No CUDA error was found." in outcome.out
+    assert (simulated.folder / "loads").read_text() == "x"
+
+
+def test_errors_on_purpose_in_children_and_in_fixtures(simulated):
+    source = """
+        @pytest.mark.cuwhy_ignore("launch-config-invalid")
+        def test_on_purpose(gpu): assert cuda.launch(cuda.fill, threads=0) == 1
+        @pytest.mark.cuwhy_ignore("device-assert")
+        def test_unchecked(gpu): cuda.launch(cuda.fill, threads=2048)
+        def test_catches_a_lack_of_memory(gpu): assert cuda.allocate(2**35) == 0
+        def test_child(): subprocess.run([sys.executable, "-m", "scenarios", "fault"])
+        def test_after_the_child(gpu): use()
+        @pytest.fixture
+        def closing(gpu):
+            yield
+            cuda.reset()
+        def test_whose_fixture_resets(closing): use()
+        def test_after(gpu): use()
+        """
+    outcome = run_suite(simulated, source, "--cuwhy", "--strict-markers")
+    failed = [name for name, result in outcome.tests.items() if result == "failure"]
+    assert (failed, outcome.tests["after"]) == (["unchecked", "child", "whose_fixture_resets"], "skipped"), outcome
+
+
+def test_no_marker_excuses_leaving_the_gpu_unusable(simulated):
+    source = """
+        @pytest.mark.cuwhy_ignore
+        def test_cleans_up(gpu):
+            cuda.launch(cuda.insist); cuda.wait(); cuda.reset()
+            _, cuda.innocent, _, cuda.insist = cuda.kernels()
+        def test_between(gpu): use()
+        @pytest.mark.cuwhy_ignore
+        def test_does_not(gpu): cuda.launch(cuda.insist); cuda.wait()
+        def test_on_the_cpu(): pass
+        def test_after(gpu): use()
+        """
+    outcome = run_suite(simulated, source, "--cuwhy")
+    assert list(outcome.tests.values()) == ["passed", "passed", "error", "passed", "skipped"], outcome
+
+
+def test_a_fork_for_each_test(simulated):
+    pytest.importorskip("pytest_forked")
+    source = """
+        def test_asserts(gpu): cuda.launch(cuda.insist)
+        def test_fine(gpu): use()
+        def test_crashes(gpu): cuda.reset(); cuda.wait(cuda.stream)
+        def test_last(gpu): use()
+        """
+    outcome = run_suite(simulated, source, "--cuwhy", "-p", "pytest_forked", "--forked")
+    assert (outcome.tests["fine"], outcome.tests["last"]) == ("passed", "passed"), outcome
+    assert "error[device-assert]" in outcome.texts["asserts"]
+    assert "error[stale-handle]" in outcome.texts["crashes"]
+
+
+def test_a_machine_without_a_gpu_fails_no_test(simulated):
+    source = "def test_falls_back(): assert cuda.call('cuInit', 0) == 100"
+    outcome = run_suite(simulated, source, "--cuwhy", CUDA_VISIBLE_DEVICES="-1")
+    assert (outcome.code, outcome.tests) == (0, {"falls_back": "passed"}), outcome
+
+
+def test_a_fault_while_tests_are_collected_hides_no_failure(simulated):
+    source = """
+        cuda.start(); cuda.launch(cuda.kernels()[3])
+        def test_later(): assert cuda.wait() == 0
+        """
+    outcome = run_suite(simulated, source, "--cuwhy")
+    assert (outcome.code, outcome.tests) == (1, {"later": "failure"}), outcome
+    assert "Outside any test:\nerror[device-assert]" in outcome.out
+
+
+def test_exit_first_and_last_failed_go_by_the_guilty_test(simulated):
+    outcome = run_suite(simulated, GuiltyTests.RESET + "def test_last(): pass", "--cuwhy", "-x")
+    assert (outcome.tests["resets"], "last" in outcome.tests) == ("failure", False), outcome
+    assert list(run_suite(simulated, GuiltyTests.RESET, "--last-failed").tests) == ["resets"]
+
+
+def test_xdist_keeps_each_workers_faults_apart(simulated):
+    source = """
+        @pytest.mark.xdist_group("a")
+        class TestA:
+            def test_asserts(self, gpu): cuda.launch(cuda.insist)
+            def test_victim(self, gpu): use()
+        @pytest.mark.xdist_group("b")
+        class TestB:
+            def test_fine(self, gpu): use()
+            def test_child(self): subprocess.run([sys.executable, "-m", "scenarios", "fault", "assert"])
+            def test_resets(self, gpu): cuda.reset()
+            def test_crashes(self, gpu): cuda.wait(cuda.stream)
+        """
+    outcome = run_suite(simulated, source, "--cuwhy", *XDIST, "--dist=loadgroup", "--max-worker-restart=0")
+    assert (outcome.code, outcome.tests["fine"], outcome.tests["victim"]) == (1, "passed", "skipped"), outcome
+    causes = {name: outcome.texts[name].partition(":")[0] for name in ["asserts", "child", "resets"]}
+    assert causes == {"asserts": "device-assert", "child": "device-assert", "resets": "stale-handle"}, outcome
+
+
+def test_fence_is_passed_on(simulated):
+    if "--fence" not in cuwhy("run", "--help").out:
+        pytest.skip("run has no --fence")
+    source = "def test_overruns(gpu): cuda.launch(cuda.fill, cuda.allocate(4), 8)"
+    assert "buffer-overrun" in run_suite(simulated, source, "--cuwhy=fence").texts["overruns"]
+
+
+def test_an_option_that_run_refuses(simulated):
+    outcome = run_suite(simulated, "def test_it(): pass", "--cuwhy", "-o", "cuwhy_options=--keep-pools")
+    assert (outcome.code, outcome.tests) == (125, {}), outcome
+    assert "--keep-pools goes with --guard" in outcome.err
