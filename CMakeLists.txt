@@ -33,6 +33,7 @@ add_compile_options($<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>)
 
 find_package(Threads REQUIRED)
 
+include(cmake/dependencies.cmake)
 include(cmake/unity.cmake)
 add_subdirectory(src)
 include(cmake/install.cmake)

@@ -6,8 +6,8 @@ CMAKE_FLAGS ?=
 
 BUILD_PACKAGES = g++ cmake ninja-build libarchive-dev libbz2-dev libcli11-dev libexpected-dev libfmt-dev liblzma-dev \
 	libpcre2-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
-TEST_PACKAGES = bubblewrap groff-base libgtest-dev librapidcheck-dev python3-jsonschema python3-pytest \
-	python3-pytest-xdist zsh
+TEST_PACKAGES = bubblewrap groff-base libgtest-dev librapidcheck-dev python3-ipykernel python3-jsonschema \
+	python3-pytest python3-pytest-forked python3-pytest-xdist zsh
 SANITIZE_PACKAGES = clang-19 libclang-rt-19-dev
 DIST_PACKAGES = cmake ninja-build python3-wheel
 AARCH64_PACKAGES = g++-aarch64-linux-gnu qemu-user
@@ -15,7 +15,7 @@ INTEGRATION_PACKAGES = iproute2 munge slurm-client slurmctld slurmd
 LINT_PACKAGES = clang-format-19 clang-tidy-19 shellcheck python3-venv
 
 .PHONY: all run install dist build-tests build-sanitize test test-integration test-sanitize test-dist test-aarch64 fuzz \
-	build-portable build-aarch64 test-threads test-wheels releases test-gpu gpu-fixtures bench bench-gpu tools lint format docs clean \
+	build-portable build-aarch64 test-threads test-wheels test-conda releases test-gpu gpu-fixtures bench bench-gpu tools lint format docs clean \
 	ci-packages ci-downloads
 
 all:
@@ -58,11 +58,14 @@ test-integration: build-tests
 	@scripts/integration-tools
 	$(PYTHON) -m pytest -q tests/integration
 
-# Real environments from real wheels: some 40 GB of downloads, so it is not part of CI.
-test-wheels: build-tests
-	@scripts/install-packages python3-venv
-	@[ -x build/wheels/tools/bin/uv ] || { $(PYTHON) -m venv build/wheels/tools && build/wheels/tools/bin/pip install -q uv; }
-	PATH="$(CURDIR)/build/wheels/tools/bin:$$PATH" $(PYTHON) -m pytest -v tests/wheels
+build/installers:
+	@command -v micromamba >/dev/null || { echo "This needs micromamba on the PATH." >&2; exit 1; }
+	micromamba create -y -q -p "$(CURDIR)/$@" -c conda-forge --override-channels conda mamba pixi rattler-build uv >/dev/null
+
+# Real environments from real wheels: tens of GB of downloads, so it is not part of CI.
+test-wheels: build-tests build/installers
+	@scripts/install-packages python3-dev python3-venv
+	PATH="$$PATH:$(CURDIR)/build/installers/bin" $(PYTHON) -m pytest -v tests/wheels
 
 releases: tools
 	build/tools/bin/python scripts/releases.py
@@ -81,9 +84,14 @@ fuzz: build-sanitize
 	CUWHY_BUILD=build/sanitize $(PYTHON) -m pytest -q -n auto tests/fuzz
 
 # The release has another compiler and newer libraries, so it takes the end-to-end tests too.
-test-dist: dist build-tests
-	@scripts/install-packages git python3-venv
+test-dist: dist build-tests tools
+	@scripts/install-packages ccache git python3-venv
 	CUWHY_BUILD=build/portable $(PYTHON) -m pytest -q -n auto tests/dist tests/e2e
+
+# It compiles everything once more, so it is not part of CI.
+test-conda: build/installers
+	@scripts/install-packages $(TEST_PACKAGES)
+	PATH="$$PATH:$(CURDIR)/build/installers/bin" $(PYTHON) -m pytest -q tests/conda
 
 build-aarch64:
 	@scripts/install-packages $(BUILD_PACKAGES) $(TEST_PACKAGES) $(AARCH64_PACKAGES)
@@ -108,7 +116,7 @@ bench-gpu:
 gpu-fixtures:
 	scripts/gpu-fixtures build/gpu-fixtures
 
-# The linters, NVIDIA's headers for the ABI test, ptxas for the PTX test, and cuobjdump for the fatbin test.
+# The linters, uv, NVIDIA's headers for the ABI test, ptxas for the PTX test, and cuobjdump for the fatbin test.
 tools:
 	@scripts/install-packages $(LINT_PACKAGES)
 	@cmp -s scripts/tools.txt build/tools/installed || { $(PYTHON) -m venv build/tools && \
@@ -126,7 +134,7 @@ docs: all
 	build/bin/cuwhy causes --format markdown >docs/causes.md
 	build/bin/cuwhy generate snapshot-schema >docs/schema/snapshot.json
 
-# With ccache, the test that installs from a fresh clone compiles nothing twice.
+# With ccache, the tests that install from source compile nothing twice.
 ci-packages:
 	@scripts/install-packages ccache git openssl $(BUILD_PACKAGES) $(TEST_PACKAGES) $(SANITIZE_PACKAGES) \
 		$(DIST_PACKAGES) $(AARCH64_PACKAGES) $(INTEGRATION_PACKAGES) $(LINT_PACKAGES)

@@ -1,3 +1,8 @@
+# As a script of the wheel, the program lands on the PATH as it is, and starts no Python.
+if(SKBUILD)
+    set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+    set(CMAKE_INSTALL_DATAROOTDIR ${SKBUILD_DATA_DIR}/share)
+endif()
 include(GNUInstallDirs)
 install(TARGETS cuwhy)
 install(FILES LICENSE TYPE DOC)

@@ -2,7 +2,6 @@
 find_path(LIBARCHIVE_INCLUDE_DIR archive.h REQUIRED)
 add_library(static_libarchive INTERFACE)
 foreach(name archive lzma zstd bz2 z)
-    find_library(${name}_ARCHIVE lib${name}.a REQUIRED)
     target_link_libraries(static_libarchive INTERFACE ${${name}_ARCHIVE})
 endforeach()
 target_include_directories(static_libarchive SYSTEM INTERFACE ${LIBARCHIVE_INCLUDE_DIR})

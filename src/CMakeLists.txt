@@ -1,10 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(tl-expected REQUIRED)
-find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
-# Static, so that the program can be copied to a machine that has neither.
-find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/libarchive.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/libbacktrace.cmake)
 

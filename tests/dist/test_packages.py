@@ -1,45 +1,18 @@
 """What `make dist` leaves, used away from the checkout."""
 
-import os
 import re
 import shutil
 import sys
 
 import pytest
+from support.installed import COPIES, DIST, assert_has_manuals, assert_works, only, succeeds
 from support.node import SYSTEM_LIBS
 from support.outcome import BUILD, PROJECT, run
 from support.tracing import embedded_tracer
 
-DIST = PROJECT / "dist"
 PROGRAM = DIST / "cuwhy"
 SYSROOT = PROJECT / "build" / "toolchain" / "x86_64-conda-linux-gnu" / "sysroot"
 GLIBC = {"libc.so.6", "libm.so.6", "libdl.so.2", "libpthread.so.0", "ld-linux-x86-64.so.2"}
-COPIES = PROJECT / "examples" / "duplicate-copies.json"
-
-
-def only(pattern):
-    (found,) = DIST.glob(pattern)
-    return found
-
-
-def succeeds(*command, **options):
-    outcome = run(command, **options)
-    assert outcome.code == 0, outcome
-    return outcome.out
-
-
-def assert_works(program, folder):
-    options = {"cwd": folder, "env": {"PATH": os.defpath}}
-    run([program, "--json", "--from", COPIES], **options).only("driver-duplicate-copies")
-    traced = run([program, "run", "--", "sh", "-c", "grep -c cuwhy-tracer /proc/$$/maps"], **options)
-    assert (traced.code, int(traced.out) > 0) == (0, True), traced
-
-
-def assert_has_manuals(prefix, zsh_folder="site-functions"):
-    assert list(prefix.glob("share/man/man1/cuwhy.1*"))
-    assert "complete -F" in (prefix / "share/bash-completion/completions/cuwhy").read_text()
-    assert (prefix / "share/zsh" / zsh_folder / "_cuwhy").read_text().startswith("#compdef cuwhy")
-    assert (prefix / "share/cuwhy/schema/report.json").exists()
 
 
 def test_it_is_under_12_mb():

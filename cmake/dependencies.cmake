@@ -1,0 +1,33 @@
+# Names all missing libraries at once. pip and uv, unlike make, install none of them.
+set(missing)
+macro(require result name debian)
+    if(NOT ${result})
+        list(APPEND missing ${name})
+        list(APPEND missing_packages ${debian})
+    endif()
+endmacro()
+
+foreach(entry CLI11:libcli11-dev fmt:libfmt-dev nlohmann_json:nlohmann-json3-dev tl-expected:libexpected-dev)
+    string(REPLACE : ";" entry ${entry})
+    list(GET entry 0 name)
+    find_package(${name} QUIET)
+    require(${name}_FOUND ${entry})
+endforeach()
+find_path(TOML_INCLUDE_DIR toml++/toml.h)
+require(TOML_INCLUDE_DIR toml++ libtomlplusplus-dev)
+# Static, so that the program can be copied to a machine that has none of them.
+find_library(PCRE2_ARCHIVE libpcre2-8.a)
+require(PCRE2_ARCHIVE libpcre2-8.a libpcre2-dev)
+foreach(entry archive:libarchive-dev lzma:liblzma-dev zstd:libzstd-dev bz2:libbz2-dev z:zlib1g-dev)
+    string(REPLACE : ";" entry ${entry})
+    list(POP_FRONT entry name)
+    find_library(${name}_ARCHIVE lib${name}.a)
+    require(${name}_ARCHIVE lib${name}.a ${entry})
+endforeach()
+
+if(missing)
+    list(JOIN missing ", " missing)
+    list(JOIN missing_packages " " missing_packages)
+    message(FATAL_ERROR "cuwhy cannot be built without these libraries: ${missing}. On Debian or Ubuntu, run:\n"
+                        "  sudo apt-get install ${missing_packages}")
+endif()
