@@ -14,7 +14,8 @@ SOURCES = pytest.mark.parametrize("source", ["git", "sdist", "wheel"], indirect=
 @pytest.fixture
 def options(tmp_path):
     variables = {
-        # With make's folder and flags, ccache already has every object.
+        # With make's compiler, folder and flags, ccache already has every object.
+        "CXX": os.environ.get("CXX", "c++"),
         "SKBUILD_BUILD_DIR": "build",
         "CMAKE_ARGS": os.environ.get("CMAKE_FLAGS", ""),
         "PIP_NO_CACHE_DIR": "1",
@@ -40,8 +41,8 @@ def source(request, tmp_path, options):
 
 
 @pytest.fixture
-def venv(tmp_path):
-    succeeds(sys.executable, "-m", "venv", tmp_path / "a venv")
+def venv(tmp_path, options):
+    succeeds(UV, "venv", "--seed", tmp_path / "a venv", **options)
     return tmp_path / "a venv"
 
 
