@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import re
 import sys
 import textwrap
 import traceback
@@ -35,6 +36,7 @@ SET_AT_START = (
     *("cpu-only-", "extension-abi-", "arch-unsupported", "ptx-too-new", "fork-after-init"),
 )
 NOT_GPU = frozenset({"host-oom-killed", "shm-too-small", "port-in-use"})
+WITH_VARIABLE = re.compile(r"(?m)(?<=^  )(\w+=\S+) COMMAND$")
 TRACEBACK = "this error's traceback"
 
 
@@ -46,7 +48,8 @@ def describe(finding: Finding) -> str:
     owner = {"user": "you", "admin": "an administrator"}.get(finding["owner"], "the vendor")
     for label, steps in [(f"fix ({owner})", finding["fix"]), ("until then", finding.get("workaround", []))]:
         if steps:
-            text = "\n".join(steps).replace("COMMAND", "ipython NOTEBOOK.ipynb")
+            text = WITH_VARIABLE.sub(r"in the first cell, after a restart: %env \1", "\n".join(steps))
+            text = text.replace("COMMAND", "ipython NOTEBOOK.ipynb")
             lines.append(f"  {label}: " + textwrap.indent(text, "    ").lstrip())
     return "\n".join(lines)
 
@@ -104,8 +107,6 @@ class Extension:
         if cause in STICKY and findings[0]["confidence"] != "possible":
             self.first_sticky_cell = cell
             parts.append("Only a restart of the notebook's kernel will help: until then, every use of the GPU fails.")
-            if findings[0]["owner"] == "user":
-                parts[-1] += "\nTo see the line at fault, make `%env CUDA_LAUNCH_BLOCKING=1` the first cell after it."
         elif cause.startswith(SET_AT_START):
             parts.append("Restart the notebook's kernel after the fix, or it will not take effect.")
         elif cause in OUT_OF_MEMORY - {"allocation-size-absurd"}:

@@ -1,8 +1,13 @@
 """`pytest --cuwhy`, over the simulator."""
 
+import os
+import signal
+import subprocess
+import sys
+
 import pytest
 from support.outcome import cuwhy
-from support.plugin import XDIST, GuiltyTests, run_suite
+from support.plugin import PACKAGE, XDIST, GuiltyTests, run_suite
 
 
 class TestOverTheSimulator(GuiltyTests):
@@ -125,6 +130,22 @@ def test_xdist_keeps_each_workers_faults_apart(simulated):
     assert (outcome.code, outcome.tests["fine"], outcome.tests["victim"]) == (1, "passed", "skipped"), outcome
     causes = {name: outcome.texts[name].partition(":")[0] for name in ["asserts", "child", "resets"]}
     assert causes == {"asserts": "device-assert", "child": "device-assert", "resets": "stale-handle"}, outcome
+
+
+@pytest.mark.parametrize(
+    ("send", "number", "status"),
+    [(os.killpg, signal.SIGINT, 2), (os.kill, signal.SIGTERM, 143), (os.kill, signal.SIGKILL, -9)],
+)
+def test_a_signal_ends_the_tests_too(simulated, send, number, status):
+    (simulated.folder / "test_it.py").write_text("import time\ndef test_it(): print('begun'); time.sleep(300)")
+    variables = {**simulated.env, **PACKAGE, "PYTHONUNBUFFERED": "1", "TMPDIR": str(simulated.folder)}
+    command = [sys.executable, "-m", "pytest", "-p", "cuwhy.pytest_plugin", "--cuwhy", "-qs", "test_it.py"]
+    options = {"env": variables, "cwd": simulated.folder, "stdout": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen(command, **options) as process:
+        assert process.stdout.readline() == b"begun\n"
+        send(process.pid, number)
+        process.communicate(timeout=60)  # until all that hold the pipe have gone
+    assert process.returncode == status
 
 
 def test_fence_is_passed_on(simulated):

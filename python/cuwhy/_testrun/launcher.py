@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import functools
 import os
 import signal
 import subprocess
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
 
 FOLDER = "CUWHY_PYTEST"
+PR_SET_PDEATHSIG = 1
 
 
 def is_inside() -> bool:
@@ -53,7 +56,9 @@ def join(config: pytest.Config) -> None:
 
 
 def wait_for(command: Sequence[str], variables: dict[str, str]) -> int:
-    with subprocess.Popen(command, env=variables, close_fds=False) as child:
+    # If this pytest is killed outright, the tests must not stay behind and hold the GPU.
+    end_with_parent = functools.partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGTERM)
+    with subprocess.Popen(command, env=variables, close_fds=False, preexec_fn=end_with_parent) as child:
 
         def relay(number: int, _: object) -> None:
             if number != signal.SIGINT:  # Ctrl-C reaches the child by itself
