@@ -148,6 +148,10 @@ class TestFaults:
         env.torch(requires=["triton==3.1.0"]).install("triton", "3.4.0")
         check(env).only("library-version-conflict", "warning", "torch.compile")
 
+    def test_a_leftover_wheel_of_the_same_library_is_not_pytorchs(self, env):
+        env.torch(requires=["nvidia-cusparse-cu12==12.3.1"])
+        check(env.install("nvidia-cusparse", "12.6.3", build(env.site / "nvidia/cu13/lib/libcusparse.so.12"))).quiet()
+
     def test_rapids_from_two_releases(self, env):
         env.install("cudf-cu12", "25.10.0", requires=["rmm-cu12==25.10.*"]).install("rmm-cu12", "25.8.0")
         check(env).only("library-version-conflict", saying="install 'cudf-cu12==25.10.0'")
@@ -217,6 +221,22 @@ class TestPlans:
         env.torch(cuda="12.8", version="2.9.1")
         env.install("vllm", "0.11.0", extension(env, "vllm/_C.so", STALE), requires=["torch==2.8.0"])
         assert plan(check(env)).endswith("pip install torch==2.8.0")
+
+    def test_an_older_application_leaves_the_newer_ones_extensions_behind(self, env):
+        env.torch(cuda="13.0", version="2.14.0").install("vllm", "0.35.0", requires=["torch==2.14.0", "codec"])
+        for name in ["codec", "mine"]:
+            env.install(name, "1.0", extension(env, f"{name}/_C.so"))
+        outcome = check(env, driver="570")
+        outcome.only("driver-too-old", saying=["codec came with the present vllm", "mine may then have to be built"])
+        assert "uninstall -y codec && " in plan(outcome)
+
+    def test_cupy_takes_the_newest_nvrtc_wheel(self, env):
+        env.install("nvidia-cuda-nvrtc", "13.0.88").install("nvidia-cublas", "13.1.0.3")
+        check(env.install("nvidia-cuda-nvrtc-cu12", "12.9.86"), driver="570").quiet()
+        check(env.install("cupy-cuda12x", "14.2.0")).quiet()
+        removal = "nvidia-cublas nvidia-cuda-nvrtc"
+        check(env, driver="570").only("driver-too-old", saying=["newest NVRTC wheel, 13.0", removal])
+        assert removal in plan(check(env.install("cupy-cuda13x", "14.2.0"), driver="570"))
 
     def test_a_rebuild_that_may_only_fetch_the_same_wheel(self, env):
         env.torch().install("flash-attn", "2.8.0", extension(env, "flash_attn_2_cuda.so", STALE))

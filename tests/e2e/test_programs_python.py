@@ -102,6 +102,8 @@ class TestPackages:
         shutil.rmtree(env.site / "torch-2.5.1.dist-info")
         for name, library in [("cuda-runtime", "libcudart.so.12"), ("cublas", "libcublas.so.12")]:
             env.nvidia(name, "12.4.1", library)
+        check(env).only("library-missing", saying="libcupti.so.12")
+        env.nvidia("cuda-cupti", "12.4.1", "libcupti.so.12")
         check(env).quiet()
         old = build(tmp_path / "old" / "libnvJitLink.so.12")
         check(env, LD_LIBRARY_PATH=str(old.parent)).only("library-version-conflict", saying="jax-cuda12-pjrt")

@@ -82,6 +82,9 @@ BROKEN = {
     "cupy-twin-removed": Case(
         ["+ 'cupy-cuda12x[ctk]==14.2.0'", "+ --no-deps cupy-cuda13x==14.2.0", "- cupy-cuda13x"], MISSING, CUPY_12
     ),
+    "cupy-and-newer-nvrtc": Case(
+        ["+ 'cupy-cuda12x[ctk]==14.2.0' nvidia-cuda-nvrtc==13.0.88"], "driver-too-old", CUPY_12, CUDA_12
+    ),
     "cupy-on-volta": Case(["+ cupy-cuda13x==14.2.0"], "arch-unsupported", CUPY_12, arch="sm_70"),
     "onnxruntime-twins": Case(["+ 'onnxruntime-gpu[cuda,cudnn]==1.32.0'", "+ onnxruntime"], CONFLICT, ONNX),
     "onnxruntime-for-newer-driver": Case(["+ torch==2.8.0 onnxruntime-gpu==1.32.0"], "driver-too-old", ONNX, CUDA_12),
@@ -136,7 +139,8 @@ BROKEN = {
     "extension-from-source": Case(
         [
             "+ torch==2.8.0 setuptools",
-            f"uv build -q --sdist --no-build-isolation -p {{prefix}} -o {SOURCES} {PROGRAMS / 'extension'}",
+            f"cp -r {PROGRAMS / 'extension'} .",
+            f"uv build -q --sdist --no-build-isolation -p {{prefix}} -o {SOURCES} extension",
             "+ --no-cache --no-build-isolation cuwhy-test-extension",
             "+ torch==2.10.0",
         ],
@@ -146,6 +150,8 @@ BROKEN = {
     "pixi-wheels": Case(
         [
             "pixi init -q -c conda-forge && pixi add -q python=3.12",
+            # pixi would otherwise fetch this list of conda's names for wheels from a server of its own.
+            """echo {{}} >names.json && sed -i '/^channels/a conda-pypi-map.conda-forge = "names.json"' pixi.toml""",
             "pixi add -q --pypi cupy-cuda13x==14.2.0",
         ],
         "driver-too-old",

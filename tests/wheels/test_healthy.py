@@ -1,5 +1,7 @@
 """Freshly installed environments have no error on any GPU that they support."""
 
+import time
+
 import pytest
 from support.wheels import CUDA_13, conda
 
@@ -28,6 +30,7 @@ def test_no_error(real, name):
     step, archs = HEALTHY[name]
     environment = real([step])
     for arch in archs:
+        start = time.monotonic()
         outcome = environment.cuwhy("check", arch=arch, driver=CUDA_13)
         assert outcome.code == 0, outcome
-        print(arch, outcome.problems, outcome.notes)
+        print(arch, outcome.problems, outcome.notes, f"{time.monotonic() - start:.2f} s")

@@ -132,6 +132,27 @@ Findings package_conflicts(const PythonEnvironment& environment) {
     return findings;
 }
 
+bool takes_newest_wheels(const Package& package) {
+    const std::string_view framework = framework_of(package.name);
+    return package.build.empty() && ((framework == "CuPy" && satisfies(package.version, "cupy>=14")) ||
+                                     (framework == "RAPIDS" && satisfies(package.version, "cudf>=25.10")));
+}
+
+std::vector<const Package*> toolkit_wheels_after(const PythonEnvironment& environment, int major) {
+    constexpr auto starts = std::to_array<std::string_view>(
+        {"nvidia-cuda-", "nvidia-cublas", "nvidia-cufft", "nvidia-cufile", "nvidia-curand", "nvidia-cusolver",
+         "nvidia-cusparse", "nvidia-nvfatbin", "nvidia-nvjitlink", "nvidia-nvvm"});
+    const Package* nvrtc = find_package(environment, "nvidia-cuda-nvrtc");
+    if (nvrtc == nullptr || !satisfies(nvrtc->version, formatted("{}>={}", nvrtc->name, std::max(major + 1, 13))))
+        return {};
+    Packages wheels;
+    for (const auto& wheel : environment.packages) {
+        if (wheel.cuda == 0 && std::ranges::any_of(starts, [&](auto start) { return wheel.name.starts_with(start); }))
+            wheels.push_back(&wheel);
+    }
+    return wheels;
+}
+
 bool lacks_torch_symbol(const LinkProblem& problem) {
     return problem.fault == LinkFault::symbol_missing && !nvidia::is_cuda_library(problem.name) &&
            problem.package != "torch" && !problem.package.empty();

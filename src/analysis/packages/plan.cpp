@@ -1,6 +1,7 @@
 #include "analysis/packages/plan.hpp"
 
 #include "analysis/packages/fit.hpp"
+#include "analysis/packages/package_conflicts.hpp"
 #include "analysis/packages/torch_choice.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
@@ -41,6 +42,7 @@ public:
             if (package != nullptr && !holds(replaced_, package->name)) mend(repair, *package);
         }
         remove_stale_twins();
+        remove_newer_toolkit();
         for (const auto& package : packages()) {
             if (stays_on_another_major(package)) plan_.cost += cost_of_mixed_majors;
         }
@@ -123,6 +125,7 @@ private:
             if (pin != same_version(package) || holds(chosen->reinstalled, pin)) replaced_.push_back(package.name);
         }
         if (replaced_.empty()) chosen->installed.clear();
+        append(replaced_, chosen->removed);
         plan_ = std::move(*chosen);
         plan_.cuda_major = major();
     }
@@ -295,6 +298,18 @@ private:
             remove(wheel);
             add_once(plan_.overwritten, formatted("{}-cu{}", without_cuda_suffix(wheel.name), major()));
         }
+    }
+
+    /// The libraries that came with a build for a newer CUDA would still be loaded by its replacement.
+    void remove_newer_toolkit() {
+        const auto goes_back = [&](const Package& one) {
+            return nvidia::cuda_major(one.cuda) > major() && holds(replaced_, one.name);
+        };
+        const auto stays = [&](const Package& one) { return stays_on_another_major(one); };
+        if (std::ranges::none_of(packages(), takes_newest_wheels) || std::ranges::none_of(packages(), goes_back) ||
+            std::ranges::any_of(packages(), stays))
+            return;
+        for (const Package* wheel : toolkit_wheels_after(*target_.environment, major())) remove(*wheel);
     }
 
     PlanTarget target_;

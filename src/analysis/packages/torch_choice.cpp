@@ -58,10 +58,33 @@ public:
                 if (package.name != "torch" && is_tied && is_application == applications) place(package, applications);
             }
         }
+        for (const Package* extension : staying_) settle(*extension);
         return std::move(plan_);
     }
 
 private:
+    /// An extension whose metadata accepts the new PyTorch, which may yet lack what it needs.
+    void settle(const Package& extension) {
+        const auto is_replaced = [&](const std::string& name) {
+            return std::ranges::any_of(plan_.installed, [&](const auto& pin) { return required_name(pin) == name; });
+        };
+        const Strings users = extension.required_by.value_or(Strings{});
+        const bool is_left_behind = !users.empty() && std::ranges::all_of(users, is_replaced) &&
+                                    !is_torch_companion(extension.name) &&
+                                    !holds(target_->installer.declared, extension.name);
+        if (is_left_behind && std::is_lt(compare_versions(torch_.version, installed_->version))) {
+            plan_.removed.push_back(extension.name);
+            plan_.cautions.push_back(
+                formatted("{} came with the present {} and may not load with an older PyTorch, "
+                          "so it goes; the last command brings it back if it is still required",
+                          extension.name, users.front()));
+        } else if (extension.binds_torch.value_or(false)) {
+            plan_.cost += cost_of_rebuild;
+            plan_.cautions.push_back(
+                formatted("{} may then have to be built again for the new PyTorch", extension.name));
+        }
+    }
+
     [[nodiscard]] bool is_wanted(const std::string& name, const std::string& version) const {
         return std::ranges::all_of(
             wanted_, [&](const std::string& one) { return required_name(one) != name || satisfies(version, one); });
@@ -72,9 +95,7 @@ private:
         const bool is_unfit = holds(*unfit_, package.name);
         if (!is_unfit && can_stay_with(package, torch_) && is_wanted(package.name, package.version)) {
             append(wanted_, package.requirements.value_or(Strings{}));
-            if (!series_changes || !package.binds_torch.value_or(false) || !package.pins.empty()) return;
-            plan_.cost += cost_of_rebuild;
-            plan_.cautions.push_back(formatted("{} may then have to be built again for the new PyTorch", package.name));
+            if (series_changes && package.binds_torch.has_value() && package.pins.empty()) staying_.push_back(&package);
             return;
         }
         const auto releases = releases_of(package.name, target_->installer);
@@ -102,6 +123,7 @@ private:
     const Package* installed_;
     WheelRelease torch_;
     Strings wanted_;
+    std::vector<const Package*> staying_;
     PackagePlan plan_;
 };
 

@@ -4,9 +4,12 @@
 #include <map>
 
 #include "analysis/packages/fit.hpp"
+#include "analysis/packages/package_conflicts.hpp"
 #include "base/format.hpp"
 #include "base/paths.hpp"
+#include "base/ranges.hpp"
 #include "facts/packages.hpp"
+#include "facts/requirements.hpp"
 
 namespace cuwhy {
 namespace {
@@ -57,6 +60,24 @@ Finding too_new(const Machine& machine, const ProgramTarget& target, const std::
     return finding;
 }
 
+void add_newer_nvrtc(const Machine& machine, const PythonEnvironment& environment, int supported, Findings& findings) {
+    const Package* user = find_first(environment.packages, takes_newest_wheels);
+    const auto wheels = toolkit_wheels_after(environment, nvidia::cuda_major(supported));
+    if (user == nullptr || wheels.empty()) return;
+    const Package& nvrtc = *find_package(environment, "nvidia-cuda-nvrtc");
+    Finding& finding = findings.emplace_back(Finding{
+        // PyTorch, if it is imported first, has loaded its own by then.
+        .severity = find_package(environment, "torch") != nullptr ? Severity::warning : Severity::error,
+        .owner = Owner::user,
+        .summary =
+            formatted("{} {} compiles its kernels with the newest NVRTC wheel, {}, and the driver supports "
+                      "CUDA only up to {}",
+                      user->name, user->version, series_of(nvrtc.version), nvidia::describe_cuda_version(supported)),
+        .evidence = {driver_evidence(machine),
+                     {Source::file, formatted("{} {}\tin {}", nvrtc.name, nvrtc.version, environment.prefix)}}});
+    for (const Package* wheel : wheels) finding.repairs.push_back(repair_of(environment, *wheel, Repair::Kind::remove));
+}
+
 }  // namespace
 
 Findings runtimes_too_new(const Machine& machine) {
@@ -66,6 +87,7 @@ Findings runtimes_too_new(const Machine& machine) {
     for (const auto& target : machine.programs->targets) {
         auto needs = needs_of(target);
         std::erase_if(needs, [&](const auto& entry) { return nvidia::driver_can_run(*supported, entry.second.cuda); });
+        if (needs.empty() && target.python) add_newer_nvrtc(machine, *target.python, *supported, findings);
         if (needs.empty()) continue;
         // PyTorch leads, since the others often follow from it.
         const auto& [name, need] = needs.contains("torch") ? *needs.find("torch") : *needs.begin();

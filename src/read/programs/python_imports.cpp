@@ -246,14 +246,20 @@ void Importer::import(const Distribution& distribution) {
 OwnLibraries own_libraries(const FileTree& tree, const PythonSite& site,
                            const std::vector<Distribution>& distributions) {
     OwnLibraries own;
+    const auto* torch = find_first(distributions, [](const Distribution& one) { return one.package.name == "torch"; });
     for (const auto& distribution : distributions) {
         const bool is_nvidias = distribution.package.name.starts_with("nvidia-");
+        // cuSPARSE has one name under CUDA 12 and 13, and a change of PyTorch leaves both wheels.
+        const bool is_torchs =
+            is_nvidias && torch != nullptr && !requirement_on(torch->requirements, distribution.package.name).empty();
         for (const auto& library : distribution.libraries) {
             const auto& lost = distribution.package.lost;
-            if (!contains(library, "/stubs/") && !(lost && holds(*lost, library)) &&
-                !nvidia::is_driver_library(file_name(library)))
-                own.insert({file_name(library),
-                            {join_path(distribution.folder, library), is_nvidias ? distribution.package.version : ""}});
+            if (contains(library, "/stubs/") || (lost && holds(*lost, library)) ||
+                nvidia::is_driver_library(file_name(library)))
+                continue;
+            if (is_torchs) own.erase(file_name(library));
+            own.insert({file_name(library),
+                        {join_path(distribution.folder, library), is_nvidias ? distribution.package.version : ""}});
         }
     }
     const std::string conda = join_path(site.prefix, "lib");
