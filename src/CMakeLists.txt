@@ -40,6 +40,7 @@ target_link_libraries(cuwhy_base PUBLIC tl::expected nlohmann_json::nlohmann_jso
 target_compile_definitions(cuwhy_base PRIVATE FMT_HEADER_ONLY)
 set(tracer_file ${CMAKE_CURRENT_BINARY_DIR}/tracer/tracer.so)
 set_source_files_properties(read/trace/tracer_image.cpp PROPERTIES OBJECT_DEPENDS ${tracer_file})
+add_dependencies(cuwhy_read cuwhy_tracer) # make, unlike Ninja, does not know which target writes that file
 set_property(SOURCE read/trace/tracer_image.cpp PROPERTY COMPILE_DEFINITIONS CUWHY_TRACER_FILE="${tracer_file}")
 target_link_libraries(cuwhy_read PRIVATE ${PCRE2_ARCHIVE} static_libarchive static_libbacktrace)
 

@@ -17,6 +17,7 @@ build:
     - sed -E 's/-rpath [^ }]+//g' "$BUILD_PREFIX"/lib/gcc/*/*/specs >specs-without-rpath
     - export LDFLAGS="-specs=$PWD/specs-without-rpath -Wl,--exclude-libs,ALL,--as-needed,--gc-sections,-z,relro"
     - export CXXFLAGS="-fPIC -fstack-protector-strong -ffunction-sections -fdata-sections -isystem $PREFIX/include"
+    - export CMAKE_BUILD_PARALLEL_LEVEL=$CPU_COUNT
     - $PYTHON -m pip install --no-deps --no-build-isolation -C cmake.define.CMAKE_SKIP_RPATH=ON .
 
 requirements:
@@ -24,7 +25,7 @@ requirements:
     - gxx_${{ target_platform }} 14.*
     - sysroot_${{ target_platform }} 2.17.*
     - cmake
-    - ninja
+    - make
   host:
     - python 3.12.*
     - pip
