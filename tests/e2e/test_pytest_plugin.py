@@ -148,6 +148,12 @@ def test_a_signal_ends_the_tests_too(simulated, send, number, status):
     assert process.returncode == status
 
 
+def test_a_command_in_a_fix_works_from_the_working_folder(simulated):
+    source = "def test_overruns(gpu): cuda.launch(cuda.fill, cuda.allocate(4), 8)"
+    outcome = run_suite(simulated, source, "--cuwhy=guard", f"--rootdir={simulated.folder.parent}")
+    assert " -m pytest test_it.py::test_overruns" in outcome.texts["overruns"], outcome
+
+
 def test_fence_is_passed_on(simulated):
     if "--fence" not in cuwhy("run", "--help").out:
         pytest.skip("run has no --fence")

@@ -127,7 +127,9 @@ first_layer, on_the_host = model.layers[0], list(range(1000))""")
     assert cell(said.partition("in a new cell:\n")[2] + "  print(len(alive))") == "0\n"
 
     fault = "raise RuntimeError('CUDA error: device-side assert triggered')"
-    assert re.match(r"(?s)<traceback>\ncuwhy: error\[device-assert\].*%env CUDA_LAUNCH_BLOCKING=1\n.*Only a restart", cell(fault))
+    assert re.match(
+        r"(?s)<traceback>\ncuwhy: error\[device-assert\].*%env CUDA_LAUNCH_BLOCKING=1\n.*Only a restart", cell(fault)
+    )
     assert "unusable since cell [9]" in cell(fault)
     assert "unusable since cell [9]" in cell("raise RuntimeError('CUDA error: CUBLAS_STATUS_EXECUTION_FAILED')")
     assert cell("raise RuntimeError('DataLoader worker (pid 12) is killed by signal: Killed.')") == "<traceback>\n"

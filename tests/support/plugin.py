@@ -31,6 +31,7 @@ def run_suite(tracer, source, *options, prelude=PRELUDE, **env):
     if "-n" in options:
         pytest.importorskip("xdist")
     (tracer.folder / "test_it.py").write_text(prelude + textwrap.dedent(source))
+    (tracer.folder / "pytest.ini").touch()
     junit = tracer.folder / "junit.xml"
     junit.unlink(missing_ok=True)
     variables = {**tracer.env, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **env, **PACKAGE}

@@ -16,6 +16,7 @@ OWN_WAIT = re.compile(r"(?m)^(  noticed by +)cuCtxSynchronize .* in wait_for_gpu
 
 class Start(NamedTuple):
     test: str
+    argument: str  # that selects it, from the working folder
     time: float
     ignored: list[str] | None  # empty for all causes
 
@@ -95,8 +96,8 @@ class Ledger:
         text = OWN_WAIT.sub(r"\1the plugin's wait for the GPU, at the end of the test", text)
         if self.worker:
             text = re.sub(r", from <string>:\d+ in <module>", "", text)  # how xdist starts its workers
-        if test:
-            without_group = re.sub(r"@[^\]/:]*$", "", test)
+        if guilty:
+            without_group = re.sub(r"@[^\]/:]*$", "", guilty.argument)
             text = text.replace(" COMMAND", f" python -m pytest {shlex.quote(without_group)}")
         if witness and witness is not guilty:
             text += f"This test is to blame. The error showed only later, in {witness.test}.\n"

@@ -67,7 +67,8 @@ class Runner:
             self.early = self.account().charges
         marks = list(item.iter_markers("cuwhy_ignore"))
         causes = [str(cause) for mark in marks for cause in mark.args] if all(mark.args for mark in marks) else []
-        self.ledger.starts.append(Start(item.nodeid, clock_gettime(CLOCK_REALTIME), causes if marks else None))
+        argument, now = item.config.cwd_relative_nodeid(item.nodeid), clock_gettime(CLOCK_REALTIME)
+        self.ledger.starts.append(Start(item.nodeid, argument, now, causes if marks else None))
         self.folder.append(self.journal, self.ledger.starts[-1])
         self.has_reported = self.is_left_broken = False
         yield
