@@ -1,10 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(tl-expected REQUIRED)
-find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
-# Static, so that the program can be copied to a machine that has neither.
-find_library(PCRE2_ARCHIVE libpcre2-8.a REQUIRED)
 include(${PROJECT_SOURCE_DIR}/cmake/libarchive.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/libbacktrace.cmake)
 include(${PROJECT_SOURCE_DIR}/cmake/ptx.cmake)
@@ -49,6 +42,7 @@ target_link_libraries(cuwhy_base PUBLIC tl::expected nlohmann_json::nlohmann_jso
 target_compile_definitions(cuwhy_base PRIVATE FMT_HEADER_ONLY)
 set(tracer_file ${CMAKE_CURRENT_BINARY_DIR}/tracer/tracer.so)
 set_source_files_properties(read/trace/tracer_image.cpp PROPERTIES OBJECT_DEPENDS ${tracer_file})
+add_dependencies(cuwhy_read cuwhy_tracer) # make, unlike Ninja, does not know which target writes that file
 set_property(SOURCE read/trace/tracer_image.cpp PROPERTY COMPILE_DEFINITIONS CUWHY_TRACER_FILE="${tracer_file}")
 target_link_libraries(cuwhy_read PRIVATE ${PCRE2_ARCHIVE} static_libarchive static_libbacktrace)
 

@@ -66,3 +66,11 @@ class Tracer:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         words = self.words(command, options)
         return subprocess.Popen(words, env=self.env, cwd=self.folder, text=True, start_new_session=True, **pipes)
+
+
+def driver_as_package(folder):
+    """A PYTHONPATH from which the lines of `driver` count as a library's, and not as the user's."""
+    packages = folder / "site-packages"
+    packages.mkdir(exist_ok=True)
+    (packages / "driver.py").write_text((PROGRAMS / "driver.py").read_text())
+    return str(packages)

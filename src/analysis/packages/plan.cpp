@@ -1,6 +1,7 @@
 #include "analysis/packages/plan.hpp"
 
 #include "analysis/packages/fit.hpp"
+#include "analysis/packages/package_conflicts.hpp"
 #include "analysis/packages/torch_choice.hpp"
 #include "base/format.hpp"
 #include "base/ranges.hpp"
@@ -41,6 +42,7 @@ public:
             if (package != nullptr && !holds(replaced_, package->name)) mend(repair, *package);
         }
         remove_stale_twins();
+        remove_newer_toolkit();
         for (const auto& package : packages()) {
             if (stays_on_another_major(package)) plan_.cost += cost_of_mixed_majors;
         }
@@ -123,6 +125,7 @@ private:
             if (pin != same_version(package) || holds(chosen->reinstalled, pin)) replaced_.push_back(package.name);
         }
         if (replaced_.empty()) chosen->installed.clear();
+        append(replaced_, chosen->removed);
         plan_ = std::move(*chosen);
         plan_.cuda_major = major();
     }
@@ -198,7 +201,11 @@ private:
         if (!is_newer_than_known(plugin, version) && std::exchange(version, release->version) != version)
             plan_.cost += cost_of_swap;
         // Someone who has the plugin without the libraries' wheels uses the machine's.
+        const auto is_another_cudnn = [&](const Package& one) {
+            return one.name.starts_with("nvidia-cudnn-cu") && !is_of_major(one);
+        };
         const bool is_local = find(plugin) != nullptr && find(formatted("nvidia-cudnn-cu{}", major())) == nullptr;
+        if (is_local && std::ranges::any_of(packages(), is_another_cudnn)) plan_.cost += cost_of_swap;
         add_once(plan_.installed,
                  formatted("jax[cuda{}{}]=={}", major(), std::string_view(is_local ? "-local" : ""), version));
         for (const auto& other : packages()) {
@@ -230,9 +237,10 @@ private:
 
     void keep_one(const Package& package) {
         const std::string folder = shared_folder(package.name);
-        const bool is_onnxruntime = folder == "onnxruntime";
+        const std::string gpu_build = folder == "onnxruntime" ? "onnxruntime-gpu" : folder;
+        const bool has_cpu_twin = folder == "onnxruntime" || folder == "tensorflow";
         const Package* kept = find_first(packages(), [&](const Package& one) {
-            return shared_folder(one.name) == folder && (is_onnxruntime ? one.name != folder : is_of_major(one));
+            return shared_folder(one.name) == folder && (has_cpu_twin ? one.name == gpu_build : is_of_major(one));
         });
         if (kept == nullptr) return framework_of(package.name).empty() ? leave(package) : replace(package);
         for (const auto& other : packages()) {
@@ -273,6 +281,7 @@ private:
             if (repair.requirement.starts_with(package.name + "[")) std::erase(plan_.installed, same_version(package));
             add_once(plan_.installed, repair.requirement);
         }
+        if (repair.kind == Kind::remove) remove(package);
         if (repair.kind == Kind::rebuild) add_once(plan_.rebuilt, same_version(package));
     }
 
@@ -289,6 +298,18 @@ private:
             remove(wheel);
             add_once(plan_.overwritten, formatted("{}-cu{}", without_cuda_suffix(wheel.name), major()));
         }
+    }
+
+    /// The libraries that came with a build for a newer CUDA would still be loaded by its replacement.
+    void remove_newer_toolkit() {
+        const auto goes_back = [&](const Package& one) {
+            return nvidia::cuda_major(one.cuda) > major() && holds(replaced_, one.name);
+        };
+        const auto stays = [&](const Package& one) { return stays_on_another_major(one); };
+        if (std::ranges::none_of(packages(), takes_newest_wheels) || std::ranges::none_of(packages(), goes_back) ||
+            std::ranges::any_of(packages(), stays))
+            return;
+        for (const Package* wheel : toolkit_wheels_after(*target_.environment, major())) remove(*wheel);
     }
 
     PlanTarget target_;

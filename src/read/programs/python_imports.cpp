@@ -34,6 +34,8 @@ Strings opened_later(const Package& package) {
     if (major < 11 || (!is_jax && framework_of(package.name) != "TensorFlow")) return {};
     Strings names{formatted("libcudart.so.{}{}", major, std::string_view(major == 11 ? ".0" : "")),
                   formatted("libcublas.so.{}", major)};
+    // JAX asks each for its version as it starts.
+    if (is_jax && major >= 12) append(names, {formatted("libcupti.so.{}", major), "libcusparse.so.12"});
     if (package.cudnn != 0) names.push_back(formatted("libcudnn.so.{}", package.cudnn));
     return names;
 }
@@ -244,14 +246,20 @@ void Importer::import(const Distribution& distribution) {
 OwnLibraries own_libraries(const FileTree& tree, const PythonSite& site,
                            const std::vector<Distribution>& distributions) {
     OwnLibraries own;
+    const auto* torch = find_first(distributions, [](const Distribution& one) { return one.package.name == "torch"; });
     for (const auto& distribution : distributions) {
         const bool is_nvidias = distribution.package.name.starts_with("nvidia-");
+        // cuSPARSE has one name under CUDA 12 and 13, and a change of PyTorch leaves both wheels.
+        const bool is_torchs =
+            is_nvidias && torch != nullptr && !requirement_on(torch->requirements, distribution.package.name).empty();
         for (const auto& library : distribution.libraries) {
             const auto& lost = distribution.package.lost;
-            if (!contains(library, "/stubs/") && !(lost && holds(*lost, library)) &&
-                !nvidia::is_driver_library(file_name(library)))
-                own.insert({file_name(library),
-                            {join_path(distribution.folder, library), is_nvidias ? distribution.package.version : ""}});
+            if (contains(library, "/stubs/") || (lost && holds(*lost, library)) ||
+                nvidia::is_driver_library(file_name(library)))
+                continue;
+            if (is_torchs) own.erase(file_name(library));
+            own.insert({file_name(library),
+                        {join_path(distribution.folder, library), is_nvidias ? distribution.package.version : ""}});
         }
     }
     const std::string conda = join_path(site.prefix, "lib");
@@ -287,6 +295,8 @@ void survey_python(const Survey& survey, const PythonSite& site) {
         // A plan must not take PyTorch out of the range that any package accepts.
         const bool limits_torch = requirement_on(package, "torch").find_first_of("<~") != std::string::npos ||
                                   contains(requirement_on(package, "torch"), "==");
+        // With this variable, FlashInfer takes kernels of any version.
+        if (name == "flashinfer-python" && !survey.variables.get("FLASHINFER_DISABLE_VERSION_CHECK").empty()) continue;
         if (package.binds_torch || limits_torch || is_gpu_package(name))
             environment.packages.push_back(std::move(package));
     }

@@ -73,9 +73,9 @@ bool Watcher::look_at(const std::string& path, Watched& watched) {
     }
     watched.pid = activity->pid;
     watched.has_worked = activity->launches > 0 || activity->allocations > 0;
-    watched.is_running = is_in_use(file, watched.pid);
+    const bool was_running = std::exchange(watched.is_running, is_in_use(file, watched.pid));
     watched.is_gone = !watched.is_running && !has_pid(watched.pid);
-    return std::exchange(watched.changes, activity->changes) != activity->changes;
+    return std::exchange(watched.changes, activity->changes) != activity->changes || was_running != watched.is_running;
 }
 
 bool Watcher::look() {
