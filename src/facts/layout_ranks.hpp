@@ -124,7 +124,9 @@ void each_field(RankStack& stack, auto& field) {
     field("has_moved", stack.has_moved);
     field("activity", stack.activity);
     field("doing", stack.doing);
+    field("is_stopped", stack.is_stopped);
     field("is_leaving", stack.is_leaving);
+    field("path", stack.path);
     field("details", stack.details);
     field("frames", stack.frames);
 }

@@ -100,8 +100,10 @@ struct RankStack {
 
     // Only from a look at the live process.
     Activity activity = Activity::unwatched;
-    std::string doing{};      ///< such as "waits for a lock"
+    std::string doing{};  ///< such as "waiting for a lock"
+    bool is_stopped = false;
     bool is_leaving = false;  ///< it is shutting down its process group or its interpreter
+    std::uint64_t path = 0;   ///< a hash of all the user's lines in it
     Strings details{};        ///< its other threads and its workers: who, a tab, and what it does
     Strings frames{};         ///< the innermost first
 };

@@ -1,5 +1,7 @@
 #include "report/hang.hpp"
 
+#include <algorithm>
+
 #include "analysis/hang/live.hpp"
 #include "base/format.hpp"
 #include "report/text.hpp"
@@ -13,6 +15,10 @@ std::string pace_headline(const Diagnosis& diagnosis, const Style& style) {
         return style.paint(Ink::yellow, "It is not clear whether this is a hang.") + "\n";
     if (!diagnosis.ignored.empty())
         return formatted("No hang shows, ignoring {}.\n", join(names_of(diagnosis.ignored), ", "));
+    const auto is_over = [](const Ranks& job) {
+        return std::ranges::all_of(job.ranks, [](const auto& one) { return one.second.is_gone || !one.second.stack; });
+    };
+    if (std::ranges::all_of(diagnosis.ranks, is_over)) return "The job ended while it was watched.\n";
     const std::string subject =
         diagnosis.ranks.size() == 1 ? "The job is" : formatted("All {} jobs are", diagnosis.ranks.size());
     return style.paint(Ink::green, subject + " making progress.") + "\n";

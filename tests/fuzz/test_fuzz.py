@@ -5,9 +5,11 @@ import json
 import os
 import re
 import struct
+import sys
 from pathlib import Path
 
 import pytest
+from support import ranks
 from support.binaries import build, fatbin, runpath
 from support.hung_jobs import Call, Job, as_2_2, as_json, as_pickle
 from support.node import RELEASE
@@ -55,10 +57,16 @@ def procfs(_request):
     return ["".join(f"--- {name}\n{text}" for name, text in files.items()).encode()]
 
 
-def log(_request):
+def live_report(folder):
+    with ranks.Job([sys.executable, "-B", ranks.CPU_PROGRAM, "lock", "3"], folder / "log", 3) as job:
+        return job.wait_until_warm().hang("--json", "--seconds", "0.3").out.encode()
+
+
+def log(request):
     logs = [path.read_bytes() for path in sorted((PROJECT / "tests" / "logs").glob("*.log"))[::4]]
     report = cuwhy("--json", "--from", PROJECT / "examples" / "duplicate-copies.json").out
-    return [*logs, gzip.compress(logs[0], mtime=0), logs[1].decode().encode("utf-16"), report.encode()]
+    reports = [report.encode(), live_report(request.getfixturevalue("tmp_path"))]
+    return [*logs, gzip.compress(logs[0], mtime=0), logs[1].decode().encode("utf-16"), *reports]
 
 
 def dump(_request):

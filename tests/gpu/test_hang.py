@@ -21,17 +21,17 @@ def job(kind, tmp_path):
 @pytest.mark.parametrize(
     ("kind", "cause", "words"),
     [
-        ("stuck", "rank-stalled", "waits for a lock"),
+        ("stuck", "rank-stalled", "waiting for a lock"),
         ("barrier", "collective-mismatch", "waits in barrier"),
-        ("ddp-loader", "rank-stalled", "whose worker waits for a pipe"),
-        ("ddp-lock", "rank-stalled", "waits for a lock"),
-        ("fsdp-lock", "rank-stalled", "waits for a lock"),
-        ("fsdp-poll", "rank-stalled", "polls in a loop"),
+        ("ddp-loader", "rank-stalled", "whose worker is waiting for a pipe"),
+        ("ddp-lock", "rank-stalled", "waiting for a lock"),
+        ("fsdp-lock", "rank-stalled", "waiting for a lock"),
+        ("fsdp-poll", "rank-stalled", "polling in a loop"),
     ],
 )
 def test_the_guilty_rank_and_its_line(job, kind, cause, words):
     outcome = job.hang("--json")
-    finding = outcome.only(cause, saying=[words, "waits for the GPU"])
+    finding = outcome.only(cause, saying=[words, "waiting for the GPU"])
     assert finding["subject"]["rank"] == GUILTY_RANKS[kind]
     assert (finding["location"]["file"], finding["location"]["line"]) == (str(PROGRAM), guilty_line(kind))
     assert "NCCL's RAS" not in outcome.unchecked

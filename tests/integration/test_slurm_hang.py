@@ -24,6 +24,8 @@ class PlainNodes(Cluster):
         unwanted = r"\s*(NodeName|PartitionName|GresTypes|Prolog|Epilog|TaskProlog|HealthCheck\w+)="
         lines = [line for line in path.read_text().splitlines() if not re.match(unwanted, line)]
         lines += [f"NodeName={name} NodeHostname={name} NodeAddr=127.0.0.1 Port={free_port()} CPUs=2" for name in NODES]
+        # Jobs of another cluster on this machine must not have the same numbers.
+        lines.append(f"FirstJobId={60_000_000 + free_port()}")
         text = "\n".join([*lines, "PartitionName=all Nodes=ALL Default=YES\n"])
         path.write_text(text.replace("/spool", "/spool/%n").replace("slurmd.pid", "%n.pid"))
 
@@ -60,7 +62,7 @@ def cluster(site):
 def test_the_guilty_rank_is_found_on_another_node(cluster):
     job = cluster.start_job("lock")
     outcome = cluster.hang(job)
-    finding = outcome.only("rank-stalled", saying="ranks 0-1, 3-5: waits in all_reduce")
+    finding = outcome.only("rank-stalled", saying="ranks 0-1, 3-5: waiting in all_reduce")
     assert (finding["subject"]["rank"], finding["subject"]["host"]) == (2, "n2")
     assert finding["location"]["line"] == guilty_line("lock", CPU_PROGRAM)
     assert outcome.unchecked == {}
@@ -76,6 +78,6 @@ def test_a_save_on_one_node_is_no_hang_and_an_ended_job_is_refused(cluster):
     cluster.hang(f"{job}_7", "--seconds=1").quiet(notes=["nccl-slow-rank"])
     cluster.slurm("scancel", job)
     wait_until(lambda: cluster.slurm("squeue", "-h").out == "")
-    for name, words in {job: "it is not running, but cancelled", "999": "Invalid job id"}.items():
+    for name, words in {job: "it is not running, but cancelled", "59999999": "Invalid job id"}.items():
         outcome = cluster.hang(name)
         assert outcome.code == 2 and words in outcome.err, outcome

@@ -16,5 +16,5 @@ set_target_properties(interposer PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_B
 target_link_libraries(interposer PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(native_rank native_rank.cpp)
-target_compile_options(native_rank PRIVATE -g -fno-omit-frame-pointer)
+target_compile_options(native_rank PRIVATE -gdwarf-4 -fno-omit-frame-pointer -fno-optimize-sibling-calls)
 target_link_libraries(native_rank PRIVATE Threads::Threads)

@@ -1,7 +1,7 @@
-"""Ranks without a GPU, for any Python from 3.8 on: cpu_ranks.py KIND [SIZE]. With a size, it starts them as torchrun does.
+"""Ranks without a GPU, for any Python from 3.8 on: cpu_ranks.py KIND [SIZE].
 
-After a few steps each prints "warm", and rank 2, or the only one, calls the function named KIND. A comment marks the
-line to blame.
+With a size, it starts them as torchrun does. After a few steps each prints "warm", and rank 2, or the only one, calls
+the function named KIND. A comment marks the line to blame.
 """
 
 import concurrent.futures
@@ -57,6 +57,11 @@ def poll():
         time.sleep(0.2)  # guilty: poll
 
 
+def polls_slowly():
+    for answer in itertools.cycle(["busy", "queued"]):
+        time.sleep(0.7 if answer else 0)  # guilty: polls_slowly
+
+
 def child():
     subprocess.run(["sleep", "3600"], check=True)  # guilty: child
 
@@ -98,8 +103,7 @@ def naps():
 
 
 def spins():
-    while beats == 0:
-        pass  # guilty: spins  # fmt: skip  # noqa: E701
+    any(itertools.repeat(False))  # guilty: spins
 
 
 def healthy():

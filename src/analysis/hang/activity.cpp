@@ -69,6 +69,7 @@ bool is_stopped(const LiveThread& thread) {
 
 bool is_leaving(const LiveThread& thread) {
     return is_in(thread, "distributed_c10d.py", "destroy_process_group") ||
+           is_in(thread, "/threading.py", "_shutdown") ||
            is_natively_in(thread,
                           {"Py_Finalize", "ncclCommDestroy", "ncclCommFinalize", "MPI_Finalize", "PMPI_Finalize"});
 }
@@ -108,7 +109,8 @@ Activity activity_of(const LiveThread& thread, double seconds) {
     constexpr std::uint64_t many_pages = 100;
     const Motion& motion = thread.motion;
     const Blockage& blockage = thread.blockage;
-    if (is_stopped(thread)) return Activity::still;
+    // An interpreter that is being torn down is busy, but will not come back.
+    if (is_stopped(thread) || (is_leaving(thread) && thread.python.empty())) return Activity::still;
     if (motion.change == Motion::Change::onward || moves_data(thread, seconds)) return Activity::working;
     if (is_waiter(thread)) return motion.change == Motion::Change::none ? Activity::still : Activity::working;
     if (motion.running > busy_share)
@@ -129,29 +131,29 @@ std::string blockage_words(const Blockage& blockage) {
     };
     switch (blockage.kind) {
         case none:
-            return "computes or spins";
+            return "computing or spinning";
         case lock:
-            return "waits for a lock";
+            return "waiting for a lock";
         case sleep:
-            return "sleeps";
+            return "sleeping";
         case pipe:
-            return with("waits for the pipe", "waits for a pipe");
+            return with("waiting for the pipe", "waiting for a pipe");
         case socket:
-            return with("waits for its connection to", "waits for a socket");
+            return with("waiting for its connection to", "waiting for a socket");
         case file:
-            return with("waits for the file", "waits for a file");
+            return with("waiting for the file", "waiting for a file");
         case file_write:
-            return with("writes", "writes a file");
+            return with("writing", "writing a file");
         case file_lock:
-            return with("waits for a lock on", "waits for a lock on a file");
+            return with("waiting for a lock on", "waiting for a lock on a file");
         case child:
-            return "waits for a child process";
+            return "waiting for a child process";
         case terminal:
-            return "waits for the terminal";
+            return "waiting for the terminal";
         case events:
-            return "waits for events";
+            return "waiting for events";
         default:
-            return with("waits in the kernel for", "waits in the kernel");
+            return with("waiting in the kernel for", "waiting in the kernel");
     }
 }
 
@@ -166,20 +168,20 @@ Operation collective_of(const LiveThread& thread) {
 }
 
 std::string doing_of(const LiveThread& thread, Activity activity) {
-    if (is_stopped(thread)) return "is stopped by a signal or a debugger";
-    if (activity == Activity::working) return "is working";
-    if (is_leaving(thread)) return "is shutting down";
+    if (is_stopped(thread)) return "stopped by a signal or a debugger";
+    if (activity == Activity::working) return "working";
+    if (is_leaving(thread)) return "shutting down";
     if (const auto call = collective_of(thread); call != Operation::unknown)
-        return formatted("waits in {}", name_of(call));
-    if (waits_for_ranks(thread)) return "waits for other ranks";
-    if (waits_for_device(thread)) return "waits for the GPU";
-    if (is_in_loader(thread)) return "waits for its data loader";
-    if (awaits_thread(thread) && thread.blockage.kind == Blockage::Kind::lock) return "waits for a thread";
-    return activity == Activity::looping ? "polls in a loop" : blockage_words(thread.blockage);
+        return formatted("waiting in {}", name_of(call));
+    if (waits_for_ranks(thread)) return "waiting for other ranks";
+    if (waits_for_device(thread)) return "waiting for the GPU";
+    if (is_in_loader(thread)) return "waiting for its data loader";
+    if (awaits_thread(thread) && thread.blockage.kind == Blockage::Kind::lock) return "waiting for a thread";
+    return activity == Activity::looping ? "polling in a loop" : blockage_words(thread.blockage);
 }
 
 std::string frame_words(const LiveFrame& frame) {
-    const std::string file = frame.is_users ? frame.file : file_name(frame.file);
+    const std::string file = file_name(frame.file);
     const std::string where = frame.line > 0 ? formatted("{}:{}", file, frame.line) : file;
     return frame.function.empty() ? where : formatted("{} ({})", frame.function, where);
 }
@@ -205,17 +207,37 @@ std::string innermost_of(const LiveThread& thread) {
     return named != nullptr ? frame_words(*named) : "";
 }
 
+/// The interpreter's and PyTorch's ways from one call to the next.
+bool is_dispatch(const LiveFrame& frame) {
+    return frame.file.starts_with("python") || frame.file.starts_with("libpython") ||
+           frame.function.starts_with("c10::impl::") || frame.function.starts_with("at::_ops::");
+}
+
+std::uint64_t path_of(const LiveThread& thread) {
+    std::string path;
+    for (const auto& frame : own_frames(thread)) {
+        if (frame.is_users) path += formatted("{}:{} ", frame.function, frame.line);
+    }
+    return stable_hash(path);
+}
+
 Strings frames_as_text(const LiveThread& thread) {
     constexpr std::size_t most_under_python = 6;
+    constexpr std::size_t most_of_libraries = 10;
     constexpr std::size_t most_frames = 30;
     Strings frames;
     for (const auto& frame : thread.native) {
-        if (!thread.python.empty() && (frames.size() == most_under_python || frame.function.starts_with("_PyObject_")))
-            break;
+        if (!thread.python.empty() && frames.size() == most_under_python) break;
+        if (!thread.python.empty() && is_dispatch(frame)) continue;
         if (frames.empty() || frames.back() != frame_words(frame)) frames.push_back(frame_words(frame));
     }
-    for (const auto& frame : thread.python.empty() ? Frames{} : own_frames(thread))
-        frames.push_back(frame_words(frame));
+    for (const auto& frame : thread.python.empty() ? Frames{} : own_frames(thread)) {
+        if (frame.is_users || frames.size() < most_of_libraries) {
+            frames.push_back(frame_words(frame));
+        } else if (frames.back() != "...") {
+            frames.emplace_back("...");
+        }
+    }
     frames.resize(std::min(frames.size(), most_frames));
     return frames;
 }
@@ -254,7 +276,9 @@ public:
                   .innermost = innermost_of(*lead_),
                   .collective = collective_of(*lead_),
                   .activity = activity_of(*lead_, seconds_),
+                  .is_stopped = is_stopped(*lead_),
                   .is_leaving = is_leaving(*lead_),
+                  .path = path_of(*lead_),
                   .frames = frames_as_text(*lead_)};
         if (activity_of(main, seconds_) == Activity::working) stack_.activity = Activity::working;
         stack_.doing = doing_of(*lead_, stack_.activity);
@@ -277,13 +301,18 @@ private:
         if (activity == Activity::working || stack_.activity != Activity::working) stack_.activity = activity;
     }
 
+    [[nodiscard]] bool is_heavy(const LiveThread& thread) const {
+        return thread.motion.running > busy_share || moves_data(thread, seconds_);
+    }
+
     /// A heartbeat or a logger moves too, so only real work counts, and fully only if the rank waits for it.
     void weigh(const LiveThread& thread, Activity activity, bool is_loaders) {
-        const bool is_heavy = thread.motion.running > busy_share || moves_data(thread, seconds_);
         if (is_waiter(thread) && activity != Activity::working) return;
-        if (activity == Activity::working && (is_loaders ? is_in_loader(*lead_) : is_heavy && awaits_helper(*lead_))) {
+        if (activity == Activity::working &&
+            (is_loaders ? is_in_loader(*lead_) : is_heavy(thread) && awaits_helper(*lead_))) {
             raise(Activity::working);
-        } else if (is_heavy || (awaits_helper(*lead_) && !is_in_loader(*lead_) && activity == Activity::working) ||
+        } else if (is_heavy(thread) ||
+                   (awaits_helper(*lead_) && !is_in_loader(*lead_) && activity == Activity::working) ||
                    (awaits_helper(*lead_) && activity == Activity::unclear && (is_loaders || !is_in_loader(*lead_)))) {
             raise(Activity::unclear);
         }
@@ -311,20 +340,19 @@ private:
         const LiveFrame* loop = find_first(main.python, is_workers_loop);
         const bool is_loaders = loop != nullptr && loop->function == "_worker_loop";
         for (const auto& thread : helper.threads) {
-            const bool is_main = &thread == &main;
-            if (is_main || thread.motion.running > busy_share) weigh(thread, activity_of(thread, seconds_), is_loaders);
+            if (&thread == &main || is_heavy(thread)) weigh(thread, activity_of(thread, seconds_), is_loaders);
         }
         if (helper.children_changed && awaits_helper(*lead_)) raise(Activity::working);
         const Activity activity = activity_of(main, seconds_);
         // A worker with nothing to do is in no code of the user's.
         const bool is_at_work = users_frame(main) != nullptr;
-        if (loop == nullptr || is_at_work || is_stopped(main))
+        if (loop == nullptr || is_at_work || is_in(main, "/fetch.py") || is_stopped(main))
             add_detail(formatted("{} {}", is_loaders ? "worker" : helper.name, helper.pid), main, activity);
         if (!is_loaders || !is_at_work || !is_in_loader(*lead_) || activity == Activity::working || has_blamed_worker_)
             return;
         has_blamed_worker_ = true;
         stack_.location = location_of(main);
-        stack_.doing = "waits for its data loader, whose worker " + doing_of(main, activity);
+        stack_.doing = "waiting for its data loader, whose worker is " + doing_of(main, activity);
     }
 
     const LiveRank* rank_;
@@ -337,7 +365,7 @@ private:
 }  // namespace
 
 RankStack stack_of(const LiveRank& rank, double seconds) {
-    if (rank.process.threads.empty()) return {.activity = Activity::unclear, .doing = "cannot be seen"};
+    if (rank.process.threads.empty()) return {.activity = Activity::unclear, .doing = "out of sight"};
     return RankDescriber(rank, seconds).describe();
 }
 

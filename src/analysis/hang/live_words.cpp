@@ -1,20 +1,22 @@
 // A standoff as a finding.
 #include "analysis/hang/live.hpp"
 #include "base/format.hpp"
+#include "base/paths.hpp"
 #include "base/ranges.hpp"
 
 namespace cuwhy {
 namespace {
 
 std::string watched_place(const RankStack& stack) {
-    if (stack.location) return " at " + stack.location->position();
+    if (stack.location) return " at " + file_name(stack.location->position());
     return stack.innermost.empty() ? "" : " in " + stack.innermost;
 }
 
 std::string watched_state(const Rank& rank) {
-    if (rank.is_gone) return "has ended, or does not answer";
-    if (!rank.stack) return rank.wait ? "not seen; RAS shows it ahead of others" : "not seen; RAS shows it behind";
-    const std::string ahead = rank.stack->frames.empty() && rank.wait ? "; RAS shows it ahead of others" : "";
+    if (rank.is_gone) return "gone, or not answering";
+    if (!rank.stack) return "out of sight";
+    const std::string ahead =
+        rank.stack->frames.empty() && rank.wait ? ", in a collective that others have not begun" : "";
     return rank.stack->doing + watched_place(*rank.stack) + ahead;
 }
 
@@ -95,7 +97,7 @@ private:
     }
 
     void advise_on_odd_rank() {
-        if (odd_->stack->doing.starts_with("is stopped") && odd_->process) {
+        if (odd_->stack->is_stopped && odd_->process) {
             finding_.fix = {"let it go on:", step::run(formatted("kill -CONT {}", *odd_->process))};
         } else if (standoff_->pace == Pace::unclear) {
             look_longer();
@@ -106,8 +108,9 @@ private:
 
     void held_up() {
         const RankStack& stack = *odd_->stack;
-        finding_.summary = is_one() ? formatted("{}{}, while {}", odd(stack.doing, ""), watched_place(stack), others())
-                                    : formatted("{} held up elsewhere, while {}", odd("is", "are"), others());
+        finding_.summary =
+            is_one() ? formatted("{}{}, while {}", odd("is " + stack.doing, ""), watched_place(stack), others())
+                     : formatted("{} held up elsewhere, while {}", odd("is", "are"), others());
         advise_on_odd_rank();
     }
 
@@ -142,9 +145,10 @@ private:
             return look_everywhere();
         }
         const bool is_alone = standoff_->waiters.size() == 1;
-        finding_.summary = is_alone && witness_ != nullptr
-                               ? formatted("{} {}{}", name_ranks(*ranks_, standoff_->waiters), witness_->doing, place)
-                               : formatted("every rank waits for the GPU or for the others, the first{}", place);
+        finding_.summary =
+            is_alone && witness_ != nullptr
+                ? formatted("{} is {}{}", name_ranks(*ranks_, standoff_->waiters), witness_->doing, place)
+                : formatted("every rank waits for the GPU or for the others, the first{}", place);
         note(is_alone ? "a kernel that is only long looks the same as one that never ends"
                       : "no rank can be named: a kernel that never ends, tensors of different sizes and a fault of the "
                         "network all look like this from outside");
@@ -155,7 +159,7 @@ private:
 
     void everyone_stands() {
         if (odd_ != nullptr) {
-            finding_.summary = odd(odd_->stack->doing, "") + watched_place(*odd_->stack);
+            finding_.summary = odd("is " + odd_->stack->doing, "") + watched_place(*odd_->stack);
             return advise_on_odd_rank();
         }
         finding_.confidence = Confidence::possible;
@@ -186,7 +190,7 @@ private:
 
 std::vector<Evidence> watched_ranks_table(const Ranks& ranks, const std::set<int>& first, bool with_stacks) {
     constexpr std::size_t most_groups = 10;
-    constexpr std::size_t frames_of_the_first = 14;
+    constexpr std::size_t frames_of_the_first = 16;
     std::map<std::pair<bool, std::string>, std::set<int>> by_state;
     for (const auto& [number, rank] : ranks.ranks) {
         if (rank.stack || rank.is_gone || first.contains(number))

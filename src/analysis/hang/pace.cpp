@@ -68,7 +68,7 @@ private:
 
     [[nodiscard]] std::string place_of(int rank) const {
         const RankStack& one = stack(rank);
-        return one.location ? one.location->position() : one.innermost.empty() ? one.doing : one.innermost;
+        return one.location ? std::to_string(one.path) : one.innermost.empty() ? one.doing : one.innermost;
     }
 
     /// Ranks wait where a known waiter is. If none is known, they are taken to wait where most of them are.
@@ -80,7 +80,7 @@ private:
             const bool is_waiters_place = !where(here, [](const RankStack& one) { return one.waits_for_gpu; }).empty();
             const bool is_majority = 2 * here.size() > watched_.size() && (here.size() > 1 || !gone_.empty());
             if (has_waiters ? !is_waiters_place : !is_majority) continue;
-            const auto awake = where(here, [](const RankStack& one) { return !one.doing.starts_with("is stopped"); });
+            const auto awake = where(here, [](const RankStack& one) { return !one.is_stopped; });
             waiters_.insert(awake.begin(), awake.end());
         }
     }

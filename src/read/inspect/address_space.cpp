@@ -4,6 +4,7 @@
 #include <sys/uio.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 
 #include "base/file_tree.hpp"
@@ -35,7 +36,7 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
 Result<std::string> Memory::copy(Address address, std::size_t size) const {
     std::string copied(size, '\0');
     const iovec ours{copied.data(), size};
-    const iovec theirs{reinterpret_cast<void*>(address), size};
+    const iovec theirs{std::bit_cast<void*>(address), size};
     const ssize_t got = process_vm_readv(pid_, &ours, 1, &theirs, 1, 0);
     if (got < 0) return system_failure("its memory", errno);
     copied.resize(static_cast<std::size_t>(got));

@@ -79,17 +79,21 @@ public:
         return seen_;
     }
 
-    /// Whether ranks moved at first and none did at the end, so that they may have hung just then.
-    bool has_come_to_rest() {
-        bool any_did = false;
+    /// Whether ranks moved, but may have hung just then, or too little to tell from one turn of a polling loop.
+    bool is_inconclusive() {
+        constexpr double short_look = 3;
+        constexpr std::size_t few_states = 3;
+        bool any_moved = false;
         for (const auto& job : seen_.jobs) {
             for (const auto& rank : job.ranks) {
                 const StateHistory& history = processes_.at(rank.process.pid).history();
-                if (history.has_changed() && !history.has_come_to_rest()) return false;
-                any_did = any_did || history.has_come_to_rest();
+                if (history.states_seen() < 2) continue;
+                const bool is_little = seen_.seconds < short_look && history.states_seen() <= few_states;
+                if (!is_little && !history.has_come_to_rest()) return false;
+                any_moved = true;
             }
         }
-        return any_did;
+        return any_moved;
     }
 
 private:
@@ -143,7 +147,7 @@ Inspection take_rounds(const Watch& watch, Instruments& instruments,
         }
         seen = std::move(next);
         report(seen);
-        if (seen.jobs.empty() || (!round.has_come_to_rest() && watch.is_enough(seen))) break;
+        if (seen.jobs.empty() || (!round.is_inconclusive() && watch.is_enough(seen))) break;
     }
     for (auto& job : seen.jobs) {
         for (auto& rank : job.ranks) {

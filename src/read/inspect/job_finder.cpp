@@ -18,13 +18,17 @@ bool is_launchers_name(std::string_view name) {
 class RankFinder {
 public:
     RankFinder(const WatchedProcesses& processes, const ProcessTable& table) : processes_(&processes), table_(&table) {
+        // In one process alone, it may as well be the rank of a matrix.
+        const bool trusts_code =
+            std::ranges::count_if(processes, [](const auto& one) { return one.second.rank_in_code().has_value(); }) > 1;
         for (const auto& [pid, process] : processes) {
             if (auto claim = rank_among(process.variables())) claims_.emplace(pid, std::move(*claim));
             // A spawned rank may have kept its parent's place.
             const auto in_code = process.rank_in_code();
             const bool has_own = claims_.contains(pid) && claims_.at(pid).variable == "RANK";
             const bool is_inherited = !claims_.contains(pid) || shares_parents_claim(process);
-            if (in_code && !has_own && is_inherited) claims_.insert_or_assign(pid, RankClaim{"", *in_code});
+            if (in_code && trusts_code && !has_own && is_inherited)
+                claims_.insert_or_assign(pid, RankClaim{"", *in_code});
         }
         for (const auto& [pid, process] : processes) {
             if (!processes.contains(process.status().parent)) visit(pid);
@@ -75,14 +79,15 @@ private:
 
     /// As a script does that has started one copy of itself for each rank.
     [[nodiscard]] bool only_awaits_copies(int pid) const {
-        const auto copies = std::ranges::count_if(children_of(pid), [&](int child) {
-            return !is_worker(child) && at(child).status().name == at(pid).status().name;
+        const auto copies = std::ranges::count_if(children_of(pid), [&](int other) {
+            return !is_worker(other) && at(other).status().name == at(pid).status().name;
         });
+        if (claim_of(pid) != nullptr || copies < 2) return false;
         const bool joins = std::ranges::any_of(at(pid).first_frames(), [](const LiveFrame& frame) {
             return frame.function == "join" && contains(frame.file, "multiprocessing/");
         });
-        return claim_of(pid) == nullptr && copies > 1 &&
-               (joins || blockage_of(pid, pid, system_call_of(pid, pid)).kind == Blockage::Kind::child);
+        using enum Blockage::Kind;
+        return joins || holds(std::array{child, sleep, terminal}, blockage_of(pid, pid, system_call_of(pid, pid)).kind);
     }
 
     void visit(int pid) {

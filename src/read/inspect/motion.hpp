@@ -29,7 +29,9 @@ public:
     [[nodiscard]] unsigned call_chains() const { return static_cast<unsigned>(call_chains_.size()); }
     /// Whether it changed at first, and not in the last third of the looks.
     [[nodiscard]] bool has_come_to_rest() const { return last_change_ > 0 && 3 * last_change_ < 2 * looks_; }
-    [[nodiscard]] bool has_changed() const { return last_change_ > 0; }
+    /// Whether the latest state is the one to show: a loop that polls is seldom caught outside its sleep.
+    [[nodiscard]] bool is_typical() const { return !first_held_ || latest_ == last_held_; }
+    [[nodiscard]] std::size_t states_seen() const { return states_.size(); }
 
 private:
     struct Span {

@@ -121,7 +121,7 @@ std::string PythonStacks::text_of(Address object) {
     const bool is_ascii = (state & 0x40U) != 0;
     if ((state & 0x20U) == 0 || width == 0 || width > 4) return "";
     const std::size_t length = std::min<std::size_t>(memory_.at(object, object_body), longest);
-    const std::string units = memory_.bytes(
+    std::string units = memory_.bytes(
         object + static_cast<Address>(is_ascii ? offsets_->ascii_text : offsets_->other_text), length * width);
     if (is_ascii) return units;
     std::string text;
@@ -147,9 +147,10 @@ PythonStacks::Code PythonStacks::read_code(Address code) {
     found.is_pythons = found.file.starts_with("<frozen") ||
                        ((contains(found.file, "/lib/python3") || contains(found.file, "/lib64/python3")) &&
                         !contains(found.file, "-packages/"));
+    found.is_packages = contains(found.file, "-packages/") || contains(found.file, "/torch/");
     const bool is_spawner = found.function == "_wrap" && found.file.ends_with("multiprocessing/spawn.py");
     const Address names = memory_.at(code, at.code_variable_names);
-    const bool may_have_rank = is_spawner || (!found.is_pythons && !contains(found.file, "-packages/"));
+    const bool may_have_rank = is_spawner || (!found.is_pythons && !found.is_packages);
     // Only an argument of the first few: a loop over ranks has a variable of that name too.
     for (int index = 0; may_have_rank && index < std::min(found.variables, 2); ++index) {
         const std::string name = text_of(memory_.at(names, at.tuple_items + (index * word)));
@@ -169,12 +170,13 @@ std::optional<std::size_t> PythonStacks::code_index(Address code) {
 }
 
 /// A number's address is reused, and an iterator's stays, so of those it is the content that tells.
-std::uint64_t PythonStacks::hash_value(Address object) {
+std::uint64_t PythonStacks::hash_value(Address object, bool only_numbers) {
     object &= ~reference_tags;
     const Address type = memory_.at(object, cpython::object_type);
     if (holds(iterator_types_, type)) return memory_.at(object, object_body);
     if (type == float_type_) return memory_.at(object, object_body);
-    return type == integer_type_ ? memory_.at<std::uint32_t>(object, object_body + word) : object;
+    if (type == integer_type_) return memory_.at<std::uint32_t>(object, object_body + word);
+    return only_numbers ? 0 : object;
 }
 
 std::uint64_t PythonStacks::hash_globals(Address frame) {
@@ -200,7 +202,7 @@ std::uint64_t PythonStacks::hash_variables(Address frame, const Code& code) {
     std::uint64_t hash = 0;
     const Address variables = frame + static_cast<Address>(offsets_->frame_variables);
     for (int index = 0; index < code.variables; ++index)
-        hash = mixed(hash, hash_value(memory_.at(variables, index * word)));
+        hash = mixed(hash, hash_value(memory_.at(variables, index * word), code.is_packages));
     // The iterator of each `for` is at the bottom of the frame's stack. Further up are leftovers, which may be freed.
     const Address stack =
         minor_ < 11 ? memory_.at(frame, frame_stack) : variables + static_cast<Address>(code.variables * word);
@@ -222,15 +224,18 @@ PythonStacks::Stack PythonStacks::read_thread(Address thread) {
         const auto index = code_index(object);
         if (!index || codes_[*index].file == "<shim>") continue;
         const Code& code = codes_[*index];
-        const auto instruction = static_cast<int>(
-            minor_ < 11 ? memory_.at<std::uint32_t>(frame, offsets_->frame_instruction) * (minor_ == 10 ? 2U : 1U)
-                        : memory_.at(frame, offsets_->frame_instruction) - object -
-                              static_cast<Address>(offsets_->code_instructions));
-        stack.frames.push_back({*index, instruction});
+        const auto instruction =
+            static_cast<int>(minor_ < 11 ? Address{memory_.at<std::uint32_t>(frame, offsets_->frame_instruction)} *
+                                               (minor_ == 10 ? 2U : 1U)
+                                         : memory_.at(frame, offsets_->frame_instruction) - object -
+                                               static_cast<Address>(offsets_->code_instructions));
+        // Not the instruction: after some turns of a loop, Python makes the same call from another one.
+        const std::int64_t line = code.first_line + python_line_offset(minor_, code.line_table, instruction);
+        stack.frames.push_back({*index, static_cast<std::uint64_t>(std::max<std::int64_t>(line, 0))});
         stack.calls = mixed(stack.calls, *index + 1);
         if (code.is_pythons) continue;
-        stack.state = mixed(mixed(mixed(stack.state, *index + 1), static_cast<Address>(instruction)),
-                            hash_variables(frame, code));
+        stack.state =
+            mixed(mixed(mixed(stack.state, *index + 1), stack.frames.back().line), hash_variables(frame, code));
         if (code.function == "<module>") stack.globals = hash_globals(frame);
         if (code.rank_variable == cpython::absent) continue;
         const Address rank =
@@ -260,8 +265,7 @@ std::map<int, PythonStacks::Stack> PythonStacks::read() {
 
 LiveFrame PythonStacks::describe(const Frame& frame) const {
     const Code& code = codes_.at(frame.code);
-    const std::int64_t line = code.first_line + python_line_offset(minor_, code.line_table, frame.instruction);
-    return {code.function, code.file, static_cast<std::uint64_t>(std::max<std::int64_t>(line, 0))};
+    return {code.function, code.file, frame.line};
 }
 
 }  // namespace cuwhy::live

@@ -10,7 +10,7 @@ class PythonStacks {
 public:
     struct Frame {
         std::size_t code = 0;
-        int instruction = 0;  ///< in bytes
+        std::uint64_t line = 0;
     };
     struct Stack {
         std::vector<Frame> frames;  ///< the innermost first
@@ -40,6 +40,8 @@ private:
         int stack_size = 0;
         int rank_variable = cpython::absent;
         bool is_pythons = false;
+        /// A library's timed wait makes new objects each time it wakes, so only its numbers show progress.
+        bool is_packages = false;
     };
 
     PythonStacks(int pid, int minor);
@@ -49,7 +51,7 @@ private:
     std::string text_of(Address object);
     std::uint64_t hash_variables(Address frame, const Code& code);
     std::uint64_t hash_globals(Address frame);
-    std::uint64_t hash_value(Address object);
+    std::uint64_t hash_value(Address object, bool only_numbers = false);
 
     Memory memory_;
     int minor_;

@@ -5,7 +5,6 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -65,12 +64,13 @@ private:
 
 /// The signal that the thread was about to take, or 0. None if it does not stop.
 std::optional<int> await_stop(int thread) {
+    constexpr int event_stop = 128;  // PTRACE_EVENT_STOP, which glibc 2.17 lacks
     const Deadline deadline = after_seconds(0.5);
     for (; Clock::now() < deadline; std::this_thread::sleep_for(std::chrono::microseconds(50))) {
         siginfo_t stop{};
-        // Leaving the event in place keeps that signal for the thread if we die.
-        if (waitid(P_PID, static_cast<id_t>(thread), &stop, WSTOPPED | WNOHANG | WNOWAIT | __WALL) != 0) break;
-        if (stop.si_pid != 0) return stop.si_status < NSIG ? stop.si_status : 0;
+        // Unlike a wait, this leaves the signal with the thread if we die.
+        if (ptrace(PTRACE_GETSIGINFO, thread, nullptr, &stop) == 0)
+            return stop.si_code >> 8 == event_stop ? 0 : stop.si_signo;
     }
     return std::nullopt;
 }

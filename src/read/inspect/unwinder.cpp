@@ -93,6 +93,8 @@ public:
     }
 
 private:
+    static constexpr std::size_t most_remembered = 16;
+
     void restore(std::uint64_t number) {
         row_.registers.erase(number);
         if (initial_.registers.contains(number)) row_.registers[number] = initial_.registers[number];
@@ -120,7 +122,7 @@ private:
             case 0xC0:  // restore
                 return restore(operand);
             case 0x0A:  // remember_state
-                remembered_.push_back(row_);
+                if (remembered_.size() < most_remembered) remembered_.push_back(row_);
                 return;
             case 0x0B:  // restore_state
                 if (remembered_.empty()) return;

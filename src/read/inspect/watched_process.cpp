@@ -116,10 +116,10 @@ std::vector<int> WatchedProcess::thread_ids() const {
 std::vector<LiveFrame> WatchedProcess::frames_of(const PythonStacks::Stack& stack) {
     std::vector<LiveFrame> frames;
     for (const auto& frame : stack.frames) {
-        if (frames.size() == most_frames_kept) break;
-        LiveFrame& added = frames.emplace_back(python_->describe(frame));
+        LiveFrame added = python_->describe(frame);
         // PyTorch may be run from its source tree.
         added.is_users = !instruments_->python.is_library(added.file) && !contains(added.file, "/torch/");
+        if (frames.size() < most_frames_kept * (added.is_users ? 2 : 1)) frames.push_back(std::move(added));
     }
     return frames;
 }
@@ -166,11 +166,12 @@ void WatchedProcess::begin() {
 
 void WatchedProcess::sample() {
     if (!python_) return;
-    stacks_ = python_->read();
-    for (const auto& [inner_id, stack] : stacks_) {
+    for (auto& [inner_id, stack] : python_->read()) {
         const auto id = ids_.find(inner_id);
         if (id == ids_.end()) continue;
-        threads_[id->second].history.add(stack.state + (uses_globals_ ? stack.globals : 0), stack.calls);
+        Thread& thread = threads_[id->second];
+        thread.history.add(stack.state + (uses_globals_ ? stack.globals : 0), stack.calls);
+        if (thread.history.is_typical()) thread.python = std::move(stack);
     }
 }
 
@@ -179,13 +180,14 @@ void WatchedProcess::note_motion(Thread& thread, const ThreadCounts& after) cons
     const std::uint64_t wakeups = after.wakeups - before.wakeups;
     thread.seen.motion = {
         .running = (after.seconds_runnable - before.seconds_runnable) / seconds_between(began_, Clock::now()),
-        .wakeups = wakeups - std::min<std::uint64_t>(wakeups, 2 * thread.stops),
+        .wakeups = wakeups - std::min(wakeups, 2 * thread.stops),
         .bytes = after.bytes - before.bytes,
         .page_faults = after.page_faults - before.page_faults};
 }
 
 void WatchedProcess::end() {
     constexpr double busy = 0.2;
+    constexpr std::uint64_t some_bytes = 4096;
     const auto now = process_status(pid());
     seen_.has_ended = !now || now->dead() || now->start_ticks != status_.start_ticks;
     if (seen_.has_ended) return;
@@ -199,10 +201,10 @@ void WatchedProcess::end() {
         seen.name = after->name;
         seen.state = after->state;
         note_motion(thread, *after);
-        if (const auto stack = stacks_.find(after->inner_id); stack != stacks_.end())
-            seen.python = frames_of(stack->second);
+        seen.python = frames_of(thread.python);
         const bool matters = id == pid() || !seen.python.empty() || seen.motion.running > busy ||
-                             seen.name.starts_with("pt_autograd") || !thread.native.frames.empty();
+                             seen.motion.bytes > some_bytes || seen.name.starts_with("pt_autograd") ||
+                             !thread.native.frames.empty();
         if (!matters) {
             seen.id = 0;
             continue;

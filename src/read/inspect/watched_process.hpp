@@ -52,9 +52,10 @@ private:
         std::optional<ThreadCounts> before;
         LiveThread seen;
         StateHistory history;
+        PythonStacks::Stack python;
         NativeStack native;
         std::set<std::uint64_t> native_chains;
-        unsigned stops = 0;
+        std::uint64_t stops = 0;
     };
 
     void read_own_variables();
@@ -78,7 +79,6 @@ private:
     Clock::time_point began_;
     std::map<int, Thread> threads_;
     std::map<int, int> ids_;  ///< by those in its own PID namespace
-    std::map<int, PythonStacks::Stack> stacks_;
 };
 
 }  // namespace cuwhy::live

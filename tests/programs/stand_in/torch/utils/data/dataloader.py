@@ -12,8 +12,9 @@ def next_batch(make):
     context = multiprocessing.get_context("fork")
     results = context.Queue()
     context.Process(target=_worker_loop, args=(make, results)).start()
+    failures = ()
     while True:
         try:
             return results.get(timeout=0.3)
         except queue.Empty:
-            continue
+            failures = (failures,)  # PyTorch's also sets variables each time it wakes
