@@ -1,5 +1,7 @@
 #include "report/hang.hpp"
 
+#include <algorithm>
+
 #include "analysis/hang/live.hpp"
 #include "base/format.hpp"
 #include "report/text.hpp"
@@ -11,6 +13,10 @@ std::string describe_pace(const Diagnosis& diagnosis) {
     if (diagnosis.verdict == Verdict::unknown) return "It is not clear whether this is a hang.";
     if (!diagnosis.ignored.empty())
         return formatted("No hang shows, ignoring {}.", join(names_of(diagnosis.ignored), ", "));
+    const auto is_over = [](const Ranks& job) {
+        return std::ranges::all_of(job.ranks, [](const auto& one) { return one.second.is_gone || !one.second.stack; });
+    };
+    if (std::ranges::all_of(diagnosis.ranks, is_over)) return "The job ended while it was watched.";
     if (diagnosis.ranks.size() == 1) return "The job is making progress.";
     return formatted("All {} jobs are making progress.", diagnosis.ranks.size());
 }

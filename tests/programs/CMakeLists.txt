@@ -20,5 +20,5 @@ set_target_properties(saboteur PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BIN
 target_link_libraries(saboteur PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(native_rank native_rank.cpp)
-target_compile_options(native_rank PRIVATE -g -fno-omit-frame-pointer)
+target_compile_options(native_rank PRIVATE -gdwarf-4 -fno-omit-frame-pointer -fno-optimize-sibling-calls)
 target_link_libraries(native_rank PRIVATE Threads::Threads)
