@@ -35,6 +35,7 @@ class Workload:
     command: list[str]
     targets: dict[str, float]
     other_tools: list[str] = field(default_factory=list)
+    copies: int = COPIES
 
 
 class Worker:
@@ -66,7 +67,9 @@ class Worker:
 
 def measure(workload: Workload, wanted: set[str]) -> None:
     ways = [way for way in [*workload.targets, *workload.other_tools] if not wanted or way in wanted]
-    turns = [way for _ in range(COPIES) for way in ["plain", *ways] if way in WAYS]
+    if not ways:
+        return
+    turns = [way for _ in range(workload.copies) for way in ["plain", *ways] if way in WAYS]
     turns += [way for way in ways if way in OTHER_TOOLS]
     workers = [(way, Worker([*(WAYS | OTHER_TOOLS)[way], *workload.command])) for way in turns]
     for _, worker in workers:
@@ -110,7 +113,9 @@ def main() -> None:
                 {"traced": 1.03, "guard": 1.05, "fence": 1.1},
                 ["sanitizer", *reruns],
             ),
-            Workload("Llama step", [*FRAMEWORKS, "time_llama"], {"traced": 1.05, "guard": 1.1, "fence": 1.15}, reruns),
+            # Apart, since fences give way on a card that so many copies would fill.
+            Workload("Llama step", [*FRAMEWORKS, "time_llama"], {"traced": 1.05, "guard": 1.1}, reruns),
+            Workload("Llama step, fenced", [*FRAMEWORKS, "time_llama"], {"fence": 1.15}, copies=2),
             Workload("DDP step", [*FRAMEWORKS, "time_ddp"], {"traced": 1.02}),
             Workload("a tiny PyTorch operation", [*FRAMEWORKS, "time_tiny_operations"], {"traced": 1.3}),
             Workload(

@@ -30,6 +30,21 @@ void* take_from_arena(std::size_t bytes) noexcept {
     return offset + rounded <= arena_bytes ? arena_start() + offset : nullptr;
 }
 
+std::pmr::memory_resource* arena_resource() {
+    class Resource : public std::pmr::memory_resource {
+        // A pool asks for chunks that are aligned to their blocks' size, and never gives them back while it lives.
+        void* do_allocate(std::size_t bytes, std::size_t alignment) override {
+            std::size_t room = bytes + alignment;
+            void* memory = ArenaAllocator<char>().allocate(room);
+            return std::align(alignment, bytes, memory, room);
+        }
+        void do_deallocate(void* /*memory*/, std::size_t /*bytes*/, std::size_t /*alignment*/) override {}
+        [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override { return this == &other; }
+    };
+    static Resource* const one = new Resource;
+    return one;
+}
+
 bool is_in_arena(const void* memory) noexcept {
     return reinterpret_cast<std::uintptr_t>(memory) - reinterpret_cast<std::uintptr_t>(arena_start()) < arena_bytes;
 }

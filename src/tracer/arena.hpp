@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <memory>
+#include <memory_resource>
 
 /// Room for what every launch and tensor touches. The program's own work empties the processor's caches in between, so
 /// the cost is in misses: here it all lies in two huge pages. What is taken is never given back.
@@ -12,7 +13,9 @@ namespace cuwhy::tracer {
 void* take_from_arena(std::size_t bytes) noexcept;
 bool is_in_arena(const void* memory) noexcept;
 
-/// For containers. It goes on with the heap.
+/// For containers. Both go on with the heap.
+std::pmr::memory_resource* arena_resource();
+
 template <typename Value>
 struct ArenaAllocator {
     using value_type = Value;

@@ -90,6 +90,7 @@ void add_driver_log(Event& event, const Driver& driver) {
 void add_suspects(Event& event, const Invocation& call, Word context, const Place& place) {
     Process& process = call.process;
     if (process.fences != nullptr) event.core_dump.set(process.guard->core_dump().claim());
+    if (process.guard != nullptr && event.core_dump.view().empty()) process.guard->freeze_graphs();
     std::unique_lock lock(process.mutex);
     const std::vector<const Work*> in_flight = process.work.in_flight(context);
     std::vector<const Work*> suspects = in_flight;

@@ -23,8 +23,17 @@ void Graphs::end_capture(Word graph, bool is_alone) {
 void Graphs::instantiate(Word executable, Word graph) {
     constexpr std::size_t most_graphs = 512;
     executables_.erase(executable);
+    std::erase(destroyed_, executable);
     if (latest_.first == graph && executables_.size() < most_graphs)
         executables_[executable] = std::move(latest_.second);
+}
+
+void Graphs::forget(Word executable) {
+    constexpr std::size_t most_destroyed = 16;
+    destroyed_.push_back(executable);
+    if (destroyed_.size() <= most_destroyed) return;
+    executables_.erase(destroyed_.front());
+    destroyed_.pop_front();
 }
 
 Graphs::Launches Graphs::launches_of(Word executable) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "tracer/work.hpp"
@@ -15,7 +16,8 @@ public:
     /// With `is_alone`, no other capture was going on, so all that was captured is this graph's.
     void end_capture(Word graph, bool is_alone);
     void instantiate(Word executable, Word graph);
-    void forget(Word executable) { executables_.erase(executable); }
+    /// It may still be running, so the latest few are kept.
+    void forget(Word executable);
     /// Null if they are not known.
     [[nodiscard]] Launches launches_of(Word executable) const;
 
@@ -24,6 +26,7 @@ private:
     bool is_mixed_ = false;
     std::pair<Word, Launches> latest_;
     std::map<Word, Launches> executables_;
+    std::deque<Word> destroyed_;
 };
 
 }  // namespace cuwhy::tracer

@@ -42,6 +42,12 @@ void Ledger::add(Word address, Word owner, std::uint64_t bytes, Place place) {
     entry = {std::move(place), owner, bytes, ++serial_, round_, call_, time};
 }
 
+Place Ledger::place_of(Word address) {
+    const std::lock_guard lock(mutex_);
+    const Entry* entry = entries_.find(address);
+    return entry != nullptr ? entry->place : nullptr;
+}
+
 void Ledger::remove(Word address) {
     const std::lock_guard lock(mutex_);
     if (const Entry* entry = entries_.find(address)) total_ -= entry->bytes;

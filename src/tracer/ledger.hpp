@@ -13,6 +13,7 @@ class Ledger {
 public:
     /// `owner` is a tensor's device or an allocation's context.
     void add(Word address, Word owner, std::uint64_t bytes, Place place);
+    [[nodiscard]] Place place_of(Word address);
     void remove(Word address);
     void remove_owner(Word owner);
 

@@ -72,6 +72,7 @@ struct Thread {
     ThreadNote* note;
     std::int32_t id;
     bool in_driver;
+    bool is_padding;      ///< --guard has asked PyTorch for a tensor, and will note it itself
     bool wants_no_fence;  ///< it fills a pool, or makes a tensor for another process
     Attempts attempts;
     CallRange in_nccl;  ///< the calls that its next launches carry out

@@ -46,7 +46,8 @@ Function* pytorchs_own(Function& /*type*/, const char* symbol, const char* libra
 
 void note_tensor(Process& process, Word address, std::int64_t bytes, std::size_t reserved, TorchDevice device) {
     process.reserved_by_pytorch.store(reserved, std::memory_order_relaxed);
-    if (process.guard != nullptr) process.guard->tensors().note_usage(address, bytes);
+    if (process.guard != nullptr && (bytes < 0 || !std::exchange(this_thread.is_padding, false)))
+        process.guard->tensors().note_usage(address, bytes);
     if (bytes < 0) {
         note_peak(process, process.tensors, true);
         return process.tensors.remove(address);
@@ -58,6 +59,7 @@ void note_tensor(Process& process, Word address, std::int64_t bytes, std::size_t
 }
 
 void note_refusal(Process& process, std::int64_t bytes, std::size_t reserved, TorchDevice device) {
+    this_thread.is_padding = false;
     const Driver* driver = process.driver;
     if (driver == nullptr) return;
     process.reserved_by_pytorch = reserved;

@@ -3,6 +3,8 @@
 #include <set>
 #include <span>
 
+#include "tracer/guard/guard.hpp"
+
 namespace cuwhy::tracer {
 namespace {
 
@@ -25,7 +27,17 @@ std::vector<SuspectGroup> group_suspects(const Process& process, const std::vect
     const auto launches = open_graphs && std::ranges::count_if(groups, is_graph) == 1
                               ? process.graphs.launches_of(std::ranges::find_if(groups, is_graph)->first->graph)
                               : nullptr;
-    for (const Work& launch : launches ? std::span(*launches) : std::span<const Work>()) groups.push_back({&launch, 1});
+    const std::span in_graph = launches ? std::span(*launches) : std::span<const Work>();
+    const auto was_running = [&](const Work& launch) {
+        return process.guard != nullptr &&
+               std::ranges::any_of(process.guard->running_in_graphs(), [&](const Work* one) {
+                   return one->kernel == launch.kernel && one->place == launch.place;
+               });
+    };
+    const bool is_known = std::ranges::any_of(in_graph, was_running);
+    for (const Work& launch : in_graph) {
+        if (!is_known || was_running(launch)) groups.push_back({&launch, 1});
+    }
     return groups;
 }
 

@@ -44,7 +44,8 @@ public:
     /// Numbers the next entry, for the caller to fill in.
     Work& add() {
         Work& work = ring_.size() < capacity_ ? ring_.emplace_back() : ring_[latest_ & (capacity_ - 1)];
-        work.number = ++latest_;
+        work.number = latest_ + 1;
+        latest_.store(work.number, std::memory_order_relaxed);
         return work;
     }
     /// The next entry has long left the processor's cache. This brings it back while the driver is at work.
@@ -53,6 +54,7 @@ public:
         const auto* next = reinterpret_cast<const char*>(&ring_[latest_ & (capacity_ - 1)]);
         for (std::size_t at = 0; at < sizeof(Work) + 63; at += 64) __builtin_prefetch(next + at, 1);
     }
+    /// It alone needs no lock.
     [[nodiscard]] std::uint64_t latest() const { return latest_; }
     /// Null if it is too long ago.
     [[nodiscard]] const Work* find(std::uint64_t number) const;
@@ -74,7 +76,7 @@ private:
 
     std::size_t capacity_;
     std::vector<Work, ArenaAllocator<Work>> ring_;
-    std::uint64_t latest_ = 0;
+    std::atomic<std::uint64_t> latest_ = 0;
     std::unordered_map<Word, std::uint64_t> finished_;
 };
 

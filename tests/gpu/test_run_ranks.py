@@ -50,4 +50,4 @@ def test_a_straggler(tmp_path):
 @pytest.mark.parametrize(("kind", "mode"), [(kind, "--stall=4") for kind in HEALTHY] + [("fsdp", "--fence")])
 def test_a_healthy_job_gets_no_error(tmp_path, kind, mode):
     outcome = Tracer(tmp_path, {})(torchrun(kind), mode)
-    assert (outcome.code, "error[" in outcome.err, "nccl-slow-rank" in outcome.problems) == (0, False, False), outcome
+    assert (outcome.code, "error[" in outcome.err, "again and again" in outcome.err) == (0, False, False), outcome

@@ -13,7 +13,7 @@ __global__ void scatter(float* to, int count, int at) {
 
 int main(int argc, char** argv) {
     const std::string name = argv[1];
-    const int count = name == "large" ? 1 << 16 : 1000;
+    const int count = name == "large" ? 1 << 13 : 1000;
     float* from = nullptr;
     float* to = nullptr;
     cudaMalloc(&from, count * sizeof(float));  // guilty: allocation

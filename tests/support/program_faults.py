@@ -110,6 +110,12 @@ class FailedCalls:
         outcome.only("illegal-memory-access", saying="a kernel in a CUDA graph")
         assert (names(outcome.evidence("candidate")), len(outcome.evidence("replayed"))) == (["fill", "innocent"], 1)
 
+    @pytest.mark.parametrize("mode", ["--guard", "--fence"])
+    def test_a_guard_names_the_graphs_kernel(self, traced, mode):
+        outcome = traced(scenario("fault_in_graph"), mode)
+        outcome.only("illegal-memory-access", saying=f"kernel {FILL}")
+        assert "in fault_in_graph" in outcome.evidence("captured")[0]
+
     def test_the_lines_that_hold_the_memory(self, traced):
         (held,) = traced(scenario("exhaust")).evidence("held by")
         assert re.match(r"[\d.]+ GiB in \d+ allocation", held)

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "tracer/guard/guard.hpp"
 #include "tracer/session.hpp"
 
 namespace cuwhy::tracer {
@@ -39,6 +40,7 @@ void CoreDump::receive(Process& process, const std::string& pipe) {
     std::vector<char> buffer(std::size_t{1} << 16U);
     while (const Descriptor source{open(pipe.c_str(), O_RDONLY | O_CLOEXEC)}) {
         process.breadcrumbs.freeze();
+        process.guard->freeze_graphs();
         has_begun_ = true;
         const auto [path, file] = make_file("core-");
         std::size_t total = 0;

@@ -113,7 +113,6 @@ Shadow Fences::take_back(Word start, Word trail_key, CallIndex freed_by, Place f
         cards_[fence->context].pools[{fence->pool, fence->pages.bytes()}].push_back(fence);
     });
     fence->freed_as = ++frees_;
-    const std::lock_guard work_lock(process_->mutex);
     fence->freed_after_work = process_->work.latest();
     return shadow;
 }

@@ -9,9 +9,7 @@ namespace cuwhy::tracer {
 void Fences::open(const Invocation& launch, const Work& work) {
     const auto pointers = pointers_in(launch);
     const Trail& trail = trail_of(launch, work.context);
-    std::unique_lock work_lock(process_->mutex);
     const std::uint64_t number = process_->work.latest() + 1;
-    work_lock.unlock();
     const std::lock_guard lock(mutex_);
     const auto open_one = [&](Fence* fence) {
         if (fence == nullptr || !fence->pages.is_mapped() || fence->context != work.context) return;

@@ -72,7 +72,6 @@ void Guard::forget(Word context) {
 }
 
 Allocation Guard::describe(std::uint64_t bytes, Word stream, CallIndex made_by, Place made) const {
-    const std::lock_guard lock(process_->mutex);
     return {0, bytes, stream, made_by, std::move(made), process_->work.latest()};
 }
 
@@ -92,22 +91,22 @@ void Guard::note_capture(const Invocation& call) {
     streams_of_own_pools_.insert(call.stream);
 }
 
-Word Guard::fence_tensor(std::uint64_t bytes, Word stream, Shadow shadow) {
+Word Guard::fence_tensor(std::uint64_t bytes, Word stream, const Place& made, Shadow shadow) {
     const Driver* driver = process_->driver;
     if (process_->fences == nullptr || driver == nullptr || this_thread.wants_no_fence) return 0;
     if (const std::lock_guard lock(mutex_); streams_of_own_pools_.contains(stream)) return 0;
     int capture = 0;
     if (process_->captures != 0 && stream != Invocation::legacy_stream) driver->get_capture_status(stream, &capture);
-    const auto fenced = process_->fences->lend(*driver, describe(bytes, stream, 0, process_->places.in_python()),
-                                               {least_alignment, capture != 0, shadow});
+    const auto fenced =
+        process_->fences->lend(*driver, describe(bytes, stream, 0, made), {least_alignment, capture != 0, shadow});
     if (!fenced) return 0;
     tensors_.note_use();
     std::atomic_ref(process_->record->guarded)++;
     return fenced->start;
 }
 
-void Guard::guard_tensor(Word start, std::uint64_t bytes, Word stream, bool has_padded_neighbours) {
-    Allocation tensor = describe(bytes, stream, 0, process_->places.in_python());
+void Guard::guard_tensor(Word start, std::uint64_t bytes, Word stream, Place made, bool has_padded_neighbours) {
+    Allocation tensor = describe(bytes, stream, 0, std::move(made));
     tensor.start = start;
     tensors_.add_padded(std::move(tensor), has_padded_neighbours);
     std::atomic_ref(process_->record->guarded)++;

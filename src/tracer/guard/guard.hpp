@@ -41,6 +41,10 @@ public:
     void await_last_scans();
     /// For the current context. It would be too late during a capture.
     void set_up(const Driver& driver) { zones_of(driver, driver.current_context()); }
+    /// At a fault: notes which of the graphs' kernels are running.
+    void freeze_graphs();
+    /// The process's lock is held.
+    [[nodiscard]] const std::vector<const Work*>& running_in_graphs() const { return running_in_graphs_; }
     void note_capture(const Invocation& call);
 
     /// Records what the scans have found. It costs a read of memory when there is nothing.
@@ -50,9 +54,9 @@ public:
     CoreDump& core_dump() { return core_dump_; }
 
     /// A fenced place for a framework's new tensor on the current GPU, or 0. It then owns the shadow.
-    Word fence_tensor(std::uint64_t bytes, Word stream, Shadow shadow);
+    Word fence_tensor(std::uint64_t bytes, Word stream, const Place& made, Shadow shadow);
     /// For one that lies in the framework's own pool, with `tensor_padding`.
-    void guard_tensor(Word start, std::uint64_t bytes, Word stream, bool has_padded_neighbours);
+    void guard_tensor(Word start, std::uint64_t bytes, Word stream, Place made, bool has_padded_neighbours);
     Tensors& tensors() { return tensors_; }
 
 private:
@@ -115,7 +119,8 @@ private:
     std::atomic<bool> has_remote_pool_ = false;
     std::atomic<bool> owes_scans_ = false;
     std::atomic<bool> has_captured_nothing_ = false;
-    std::deque<Work> captured_;  ///< under the process's lock
+    std::deque<Work> captured_;  ///< under the process's lock, as is the next
+    std::vector<const Work*> running_in_graphs_;
 
     BriefLock mutex_;
     std::map<Word, std::shared_ptr<Zones>> zones_;  ///< null for a context in which they could not be set up

@@ -52,6 +52,7 @@ struct Hit {
 struct ScanResults {
     std::uint64_t has_hits;
     alignas(sizeof(Hit)) std::array<Hit, 1024> hits;  ///< a ring
+    std::array<std::uint32_t, 32> begun;              ///< breadcrumbs, for each stream that a graph was captured from
 };
 
 static_assert(sizeof(Span) == 24 && offsetof(Table, slots) == 32 && sizeof(Slot) == 32 &&

@@ -1,4 +1,5 @@
 // The zones' kernels around the program's own.
+#include "base/ranges.hpp"
 #include "tracer/guard/arguments.hpp"
 #include "tracer/guard/guard.hpp"
 #include "tracer/marks.hpp"
@@ -125,11 +126,23 @@ void Guard::submit_captured(Invocation& call, Work work, Zones* zones) {
     const std::uint64_t number = captured_bit | captured_.size();
     captured_.push_back(work);
     lock.unlock();
+    const unsigned lane = trail_of(call, work.context).index % bits_for_streams;
     zones->fill(or_none(work.given), call.stream);
+    zones->mark_begun(call.stream, lane, static_cast<std::uint32_t>(number) + 1);
     if (!call.run()) return;
     zones->check(or_none(work.given), call.stream, number);
-    zones->scan(call.stream, number, 0, bits_for_streams + (trail_of(call, work.context).index % bits_for_streams),
-                core_dump_.is_armed() ? blocks_for_every_sm : 1);
+    zones->scan(call.stream, number, 0, bits_for_streams + lane, core_dump_.is_armed() ? blocks_for_every_sm : 1);
+    zones->mark_begun(call.stream, lane, 0);
+}
+
+void Guard::freeze_graphs() {
+    std::vector<std::uint32_t> begun;
+    for (const auto& zones : all_zones()) append(begun, zones->begun());
+    const std::lock_guard lock(process_->mutex);
+    running_in_graphs_.clear();
+    for (const std::uint32_t number : begun) {
+        if (number <= captured_.size()) running_in_graphs_.push_back(&captured_[number - 1]);
+    }
 }
 
 void Guard::submit(Invocation& call, Work work) {
@@ -138,6 +151,8 @@ void Guard::submit(Invocation& call, Work work) {
     if (leaves_its_block(call)) return void(call.finish(cu::invalid_value));
     check_copy(call);
     Fences* fences = process_->fences;
+    // Only a fence needs to know when a copy has finished.
+    if (fences == nullptr && !call.call.launches() && is_trusted(call)) return void(call.run());
     const auto in_place = fences != nullptr ? fences->hold_in_place() : Fences::Hold();
     if (fences != nullptr && call.kernel && origin_of_kernel(call) == Origin::vendor) fences->open(call, work);
 

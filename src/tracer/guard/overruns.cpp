@@ -97,9 +97,7 @@ void Guard::collect_overruns() {
 
 void Guard::collect_from(Zones& zones) {
     std::vector<Hit> hits = zones.take_hits();
-    std::unique_lock lock(process_->mutex);
     const std::uint64_t latest_work = process_->work.latest();
-    lock.unlock();
     std::vector<Milestone> undecided;
     const auto is_new_in_slot = [&](const Hit& hit) {
         return hit.is_slot != 0 && !reported_serials_.contains(hit.serial);

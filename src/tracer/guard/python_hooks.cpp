@@ -73,12 +73,13 @@ Word answer_python(Process& process, Request request, Word address, std::uint64_
     Guard& guard = *process.guard;
     switch (request) {
         case Request::fence: {
-            const Word fenced = guard.fence_tensor(bytes, stream, {});
-            process.driver_memory.add(fenced, 0, bytes, fenced != 0 ? process.places.in_python() : nullptr);
+            const Place place = process.fences != nullptr ? process.places.in_python() : nullptr;
+            const Word fenced = guard.fence_tensor(bytes, stream, place, {});
+            process.driver_memory.add(fenced, 0, bytes, place);
             return fenced;
         }
         case Request::guard:
-            guard.guard_tensor(address, bytes, stream, false);
+            guard.guard_tensor(address, bytes, stream, process.places.in_python(), false);
             return address;
         case Request::free:
             guard.tensors().remove(address);

@@ -63,13 +63,16 @@ void free_fenced(void* data) {
 }
 
 void adopt(Process& process, DataPointer& tensor, std::size_t bytes) {
+    this_thread.is_padding = false;
     if (tensor.data == nullptr || tensor.context != tensor.data) return;
     const TorchStream current = pytorch.current_stream(tensor.device);
     const Word stream = std::max(pytorch.handle_of(&current), Invocation::legacy_stream);
+    Place place = process.tensors.place_of(reinterpret_cast<Word>(tensor.data));
     const Word fenced = process.fences != nullptr && is_ordinary_memory(process, tensor)
-                            ? process.guard->fence_tensor(bytes, stream, {tensor.deleter, tensor.context})
+                            ? process.guard->fence_tensor(bytes, stream, place, {tensor.deleter, tensor.context})
                             : 0;
-    if (fenced == 0) return process.guard->guard_tensor(reinterpret_cast<Word>(tensor.data), bytes, stream, true);
+    if (fenced == 0)
+        return process.guard->guard_tensor(reinterpret_cast<Word>(tensor.data), bytes, stream, std::move(place), true);
     tensor.data = tensor.context = reinterpret_cast<void*>(fenced);
     tensor.deleter = free_fenced;
 }
@@ -81,6 +84,7 @@ DataPointer allocate_tensor(void* allocator, std::size_t bytes) {
     with_process([&](Process& process) {
         if (process.fences != nullptr) process.fences->free_shadows_if_short(bytes);
     });
+    this_thread.is_padding = true;
     DataPointer tensor = pytorch.allocate(allocator, bytes + tensor_padding);
     with_process([&](Process& process) { adopt(process, tensor, bytes); });
     return tensor;

@@ -35,7 +35,8 @@ private:
     };
 
     mutable BriefLock mutex_;
-    std::map<Word, Tensor> tensors_;
+    std::pmr::unsynchronized_pool_resource nodes_{arena_resource()};
+    std::pmr::map<Word, Tensor> tensors_{&nodes_};
     std::atomic<bool> is_in_use_ = false;
 };
 

@@ -116,6 +116,18 @@ void Zones::check(const Givens& given, Word stream, std::uint64_t work) {
     });
 }
 
+void Zones::mark_begun(Word stream, unsigned lane, std::uint32_t number) {
+    const Word breadcrumb = results_device_address_ + offsetof(ScanResults, begun) + (lane * sizeof(std::uint32_t));
+    launch(*driver_, scan_kernel_, 1, stream, table_, results_device_address_, Word{number}, breadcrumb, 0U, 0U);
+}
+
+std::vector<std::uint32_t> Zones::begun() const {
+    std::vector<std::uint32_t> numbers;
+    for (std::uint32_t& number : results_->begun) numbers.push_back(std::atomic_ref(number));
+    std::erase(numbers, 0U);
+    return numbers;
+}
+
 bool Zones::has_new_hits() const {
     return std::atomic_ref(results_->has_hits).load(std::memory_order_relaxed) != 0;
 }

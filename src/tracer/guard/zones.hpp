@@ -40,6 +40,10 @@ public:
     void fill(const Givens& given, Word stream);
     void check(const Givens& given, Word stream, std::uint64_t work);
 
+    /// In a graph: has the GPU note that the launch with this number begins. With 0, that none is running.
+    void mark_begun(Word stream, unsigned lane, std::uint32_t number);
+    [[nodiscard]] std::vector<std::uint32_t> begun() const;
+
     [[nodiscard]] bool has_new_hits() const;
     std::vector<Hit> take_hits();
 
