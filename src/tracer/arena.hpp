@@ -34,6 +34,11 @@ struct ArenaAllocator {
     bool operator==(const ArenaAllocator&) const = default;
 };
 
+template <typename Value, typename... Arguments>
+Value* make_for_ever(Arguments&&... arguments) {
+    return new (ArenaAllocator<Value>().allocate(1)) Value(std::forward<Arguments>(arguments)...);
+}
+
 /// The first few thousand of each type last for ever, so that their pointers are copied with no count to change.
 template <typename Value, typename... Arguments>
 std::shared_ptr<Value> make_lasting(Arguments&&... arguments) {

@@ -66,7 +66,7 @@ private:
 
     std::mutex mutex_;
     std::map<Word, Page> pages_;  ///< by context
-    std::deque<Trail> trails_;
+    std::deque<Trail, ArenaAllocator<Trail>> trails_;
     std::vector<Trail*> in_use_;
     Trail spare_;  ///< for streams beyond the limit
     std::atomic<std::uint64_t> generation_ = 1;

@@ -138,7 +138,11 @@ void carry_out_guarded(Invocation& call, Guard& guard) {
     carry_out(call);
     while (call.code == cu::out_of_memory && guard.make_room(call)) carry_out(call);
     if (call.process.fences != nullptr) guard.surface_fault(call);
-    guard.collect_overruns();
+    // A launch or a look-up shows the program nothing, so the scans' results can wait for a few of them.
+    constexpr std::uint64_t calls_between_looks = 16;
+    const bool can_wait = call.code == cu::success && (call.call.launches() || call.call.effect == Effect::make);
+    if (!can_wait || this_thread.note == nullptr || this_thread.note->progress % calls_between_looks == 0)
+        guard.collect_overruns();
 }
 
 void trace(Invocation& call) {

@@ -73,10 +73,12 @@ public:
 private:
     void mark_ended(Word handle, Object& object, CallIndex call, const Place& place);
 
+    std::pmr::unsynchronized_pool_resource nodes_{arena_resource()};
     /// For each kind apart, since a new event at a dead stream's address does not make that stream valid.
-    std::array<std::unordered_map<Word, Object>, static_cast<std::size_t>(ObjectKind::memory)> handles_;
+    std::pmr::vector<std::pmr::unordered_map<Word, Object>> handles_{static_cast<std::size_t>(ObjectKind::memory),
+                                                                     &nodes_};
     FlatMap<Object*> shortcuts_;  ///< into `handles_`, for the kind that was last asked for
-    std::map<Word, Object> memory_;
+    std::pmr::map<Word, Object> memory_{&nodes_};
     std::unordered_multimap<Word, Word> kernels_by_module_;
     std::deque<std::pair<ObjectKind, Word>> recently_ended_;
 };

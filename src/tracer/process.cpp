@@ -61,9 +61,9 @@ Process* open_process() {
     Record* record = session() != nullptr ? open_record() : nullptr;
     if (record == nullptr) return nullptr;
     // --guard looks work up after the GPU has caught up. Otherwise a short log spares the processor's cache.
-    auto* process = new Process(*record, session()->guard != 0 ? 8192 : 2048);
-    if (session()->guard != 0) process->guard = new Guard(*process);
-    if (session()->fence != FenceSide::none) process->fences = new Fences(*process, session()->fence);
+    auto* process = make_for_ever<Process>(*record, session()->guard != 0 ? 4096U : 2048U);
+    if (session()->guard != 0) process->guard = make_for_ever<Guard>(*process);
+    if (session()->fence != FenceSide::none) process->fences = make_for_ever<Fences>(*process, session()->fence);
     process->wants_peak = session()->wants_peak != 0;
     process->watches_stalls = session()->watches_stalls != 0;
     record->activity.pid = getpid();

@@ -122,8 +122,9 @@ private:
     FenceSide side_;
     std::shared_timed_mutex in_place_;
     mutable std::mutex mutex_;
-    mutable std::map<Word, Fence> fences_;  ///< by the start of their pages
-    std::map<Word, Card> cards_;
+    std::pmr::unsynchronized_pool_resource nodes_{arena_resource()};
+    mutable std::pmr::map<Word, Fence> fences_{&nodes_};  ///< by the start of their pages
+    std::pmr::map<Word, Card> cards_{&nodes_};
     std::vector<int> peers_;
     std::deque<Word> unmapped_;  ///< the oldest first
     std::uint64_t frees_ = 0;

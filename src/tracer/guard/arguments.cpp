@@ -72,6 +72,7 @@ std::optional<std::vector<Pointer>> pointers_in(const Invocation& launch) {
     const auto* arguments = reinterpret_cast<void* const*>(launch.arguments[position]);
     const auto& sizes = launch.kernel->parameter_bytes;
     std::vector<Pointer> pointers;
+    pointers.reserve(16);
     if (arguments == nullptr) {
         const bool has_extra = launch.call.name != "cuLaunchCooperativeKernel" && launch.arguments[position + 1] != 0;
         if (has_extra) add_buffer(pointers, reinterpret_cast<const Word*>(launch.arguments[position + 1]));

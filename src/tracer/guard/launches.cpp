@@ -167,7 +167,7 @@ void Guard::submit(Invocation& call, Work work) {
     if (work.is_captured) return submit_captured(call, std::move(work), zones.get());
     const std::lock_guard lock(trail.mutex);
     if (zones) return submit_in_series(call, std::move(work), std::move(zones), trail);
-    end_series(trail);
+    if (trail.owes_scan.load(std::memory_order_relaxed)) end_series(trail);
     run_with_breadcrumb(call, trail, std::move(work));
 }
 
