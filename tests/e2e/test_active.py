@@ -195,6 +195,8 @@ def test_every_format(node):
     under_load(node, 1, bad_sm__fp32=3)
     markdown = report("markdown").out
     assert ("`gpu-wrong-results`" in markdown, "gpu017" in markdown) == (True, False)
+    page = report("html").out
+    assert ("computes wrongly on SM 3" in page, "reads 3150 GB/s" in page, "gpu017" in page) == (True, True, False)
     assert f'cuwhy_test_speed{{gpu="{node.gpus[0].uuid}",measure="memory_read"}} 31' in report("prometheus").out
     assert [(outcome.code, "gpu-wrong-results" in outcome.out) for outcome in map(report, ["nagios", "npd"])] == [
         (2, True),
