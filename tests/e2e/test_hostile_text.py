@@ -166,6 +166,7 @@ def test_names_of_files_and_programs(tmp_path, simulated):
 
 def test_syslog_and_the_drain_reason(site):
     site.node.healthy().write("/etc/cuwhy.toml", "[slurm]\ndrain = true\n")
+    site.node.write("/etc/slurm/gres.conf", "Name=gpu File=/dev/nvidia0\n")
     site.fake_slurm()
     name = '"\n\x1b[2J%n State=UP'[:15]
     site.start(f"name={name}", "context", "fork", "exit", SLURM_JOB_ID="7")

@@ -5,6 +5,7 @@ import json
 import sys
 
 import pytest
+from support.burns import small_gpus, under_load
 from support.hung_jobs import Call, Job
 from support.outcome import CUWHY, PROJECT, cuwhy, run
 from support.pages import MARKUP, Page
@@ -90,6 +91,12 @@ def test_two_snapshots_stand_side_by_side():
     assert page_of("compare", *files).texts("td") == [
         text for one in differences for text in [one["what"], *one["values"]]
     ]
+
+
+def test_the_page_of_a_test_names_the_bad_sm(node):
+    under_load(small_gpus(node, 2), 1, bad_sm__fp32=11)
+    page = Page(node.cuwhy("test", "--seconds", "1", "--format", "html").out)
+    assert (page.texts("title"), "SM 11" in page.texts("article")[0]) == (["cuwhy test: error"], True)
 
 
 class TestRun:

@@ -10,9 +10,10 @@ namespace cuwhy {
 std::string check_html(const Machine& machine, const Diagnosis& diagnosis) {
     using namespace html;
     const Markup rows = definitions(overview(machine)) + folded("Details", definitions(details(machine)));
-    return render(
-        {.command = "check", .headline = headline(machine, diagnosis), .sections = section("The machine", rows)},
-        diagnosis);
+    return render({.command = machine.test ? "test" : "check",
+                   .headline = headline(machine, diagnosis),
+                   .sections = section("The machine", rows)},
+                  diagnosis);
 }
 
 std::string explain_html(const Diagnosis& diagnosis, Excerpts excerpts) {
