@@ -302,6 +302,8 @@ Command run_command() {
               &options->trace.stall_seconds},
              {"--report", "FILE", "Also write JSON here; %h is the host, %j the job, %r the rank, %p the pid",
               &options->report},
+             {"-o,--output", "FILE", "Write the chosen format here, and text to the terminal; % works as in --report",
+              &options->output.file},
              {"--answer-in", "FOLDER", "", &options->answer_folder},
              {"--error-exitcode", "N", "Exit with this if an error is found", &options->error_exit_code}},
         .run = [options] { return run(*options); },
