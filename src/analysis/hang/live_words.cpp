@@ -1,4 +1,6 @@
 // A standoff as a finding.
+#include <array>
+
 #include "analysis/hang/live.hpp"
 #include "base/format.hpp"
 #include "base/paths.hpp"

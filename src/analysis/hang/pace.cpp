@@ -1,5 +1,7 @@
 // Whether a job that was watched hangs, and because of whom. Stacks come first: the CPU runs ahead of the GPU, so
 // counts of launched collectives can make an innocent rank look late.
+#include <utility>
+
 #include "analysis/hang/live.hpp"
 #include "base/ranges.hpp"
 
