@@ -9,6 +9,7 @@ install(FILES LICENSE TYPE DOC)
 install(DIRECTORY docs/schema DESTINATION ${CMAKE_INSTALL_DATADIR}/cuwhy)
 
 add_custom_target(manuals ALL)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/manuals)
 function(install_generated kind name folder)
     set(file ${PROJECT_BINARY_DIR}/manuals/${name})
     add_custom_command(OUTPUT ${file} COMMAND cuwhy generate ${kind} --output ${file} DEPENDS cuwhy)
