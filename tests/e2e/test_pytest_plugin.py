@@ -6,7 +6,6 @@ import subprocess
 import sys
 
 import pytest
-from support.outcome import cuwhy
 from support.plugin import PACKAGE, XDIST, GuiltyTests, run_suite
 
 
@@ -152,13 +151,6 @@ def test_a_command_in_a_fix_works_from_the_working_folder(simulated):
     source = "def test_overruns(gpu): cuda.launch(cuda.fill, cuda.allocate(4), 8)"
     outcome = run_suite(simulated, source, "--cuwhy=guard", f"--rootdir={simulated.folder.parent}")
     assert " -m pytest test_it.py::test_overruns" in outcome.texts["overruns"], outcome
-
-
-def test_fence_is_passed_on(simulated):
-    if "--fence" not in cuwhy("run", "--help").out:
-        pytest.skip("run has no --fence")
-    source = "def test_overruns(gpu): cuda.launch(cuda.fill, cuda.allocate(4), 8)"
-    assert "buffer-overrun" in run_suite(simulated, source, "--cuwhy=fence").texts["overruns"]
 
 
 def test_an_option_that_run_refuses(simulated):

@@ -100,3 +100,13 @@ class GuiltyTests:
         assert list(outcome.tests.values()) == ["passed", "failure", "passed", "failure"], outcome
         assert "wrote 4 bytes past the end" in outcome.texts["fills[8]"]
         assert "python -m pytest 'test_it.py::test_fills[9]'" in outcome.texts["fills[9]"]
+
+    def test_a_read_past_the_end_under_a_fence(self, traced):
+        source = """
+            @pytest.mark.parametrize("size", [4000, 4001])
+            def test_reads(gpu, size): cuda.launch(cuda.peek(), cuda.allocate(4000), size)
+            def test_later(gpu): use()
+            """
+        outcome = run_suite(traced, source, "--cuwhy=fence")
+        assert list(outcome.tests.values()) == ["passed", "failure", "skipped"], outcome
+        assert "kernel peek" in outcome.texts["reads[4001]"]
