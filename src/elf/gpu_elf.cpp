@@ -5,8 +5,9 @@
 namespace cuwhy::elf {
 
 GpuFile::GpuFile(std::string_view bytes) : bytes_(bytes) {
+    constexpr Elf64_Half cuda_machine = 190;  // EM_CUDA, which glibc 2.17 does not name
     const auto file = read_at<Elf64_Ehdr>(bytes, 0);
-    if (!file || !bytes.starts_with(ELFMAG) || file->e_machine != EM_CUDA) return;
+    if (!file || !bytes.starts_with(ELFMAG) || file->e_machine != cuda_machine) return;
     // Numbers that do not fit the file's header are in the first section's.
     const Elf64_Shdr first = read_at<Elf64_Shdr>(bytes, file->e_shoff).value_or(Elf64_Shdr{});
     const std::uint64_t count =
