@@ -125,12 +125,12 @@ int design_attribute(int attribute) {
 }
 
 bool run_active_kernel(const std::string& name, void** parameters, unsigned blocks) {
-    const bool is_memory = name == "cuwhy_fill" || name == "cuwhy_verify";
+    const bool is_memory = name == "cuwhy_pattern" || name == "cuwhy_verify";
     if (!is_memory && name != "cuwhy_integer" && name != "cuwhy_fp32" && name != "cuwhy_tensor") return false;
     drain(*current());
     if (const int code = fault(name, current()->gpu)) current()->sticky_error = code;
     if (is_memory) {
-        run_memory_kernel(name == "cuwhy_fill", parameters, blocks);
+        run_memory_kernel(name == "cuwhy_pattern", parameters, blocks);
     } else {
         run_arithmetic_kernel(name.substr(name.find('_') + 1), parameters, blocks);
     }

@@ -14,7 +14,7 @@ TestGpu::TestGpu(Calls cuda, int ordinal) : cuda_(cuda) {
     cuda_(cu::primary_context_retain, &context_, device_);
     enter();
     const cu::Handle module = load(kernels::ptx::memory);
-    fill_ = kernel(module, "cuwhy_fill");
+    fill_ = kernel(module, "cuwhy_pattern");
     verify_ = kernel(module, "cuwhy_verify");
     cuda_(cu::event_create, &started_, cu::event_blocking);
     cuda_(cu::event_create, &ended_, cu::event_blocking);
