@@ -1,5 +1,6 @@
 """`cuwhy explain` on the flight-recorder dumps of many made-up ranks, of which one has stalled."""
 
+import importlib.util
 import json
 import pickle
 import subprocess
@@ -7,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import CUWHY
+from timing import CUWHY, Command, print_ratio, seconds
 
 ENTRIES = 2000
 GROUP = 8
@@ -86,6 +87,18 @@ def measure(ranks: int) -> None:
     )
 
 
+def compare_with_fr_trace(ranks: int) -> None:
+    if not importlib.util.find_spec("torch"):
+        print("fr_trace: skipped, since this Python has no PyTorch")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), ranks)
+        fr_trace = [sys.executable, "-m", "torch.distributed.flight_recorder.fr_trace", folder, "--prefix", "trace_"]
+        explain = Command([CUWHY, "explain", folder], exit_code=1)
+        print_ratio({"explain": seconds(explain), "fr_trace": seconds(Command(fr_trace))}, "explain", "fr_trace", 0.05)
+
+
 if __name__ == "__main__":
     for count in (256, 1024, 4096):
         measure(count)
+    compare_with_fr_trace(256)

@@ -119,7 +119,8 @@ Activity activity_of(const LiveThread& thread, double seconds) {
     const bool has_woken = motion.change == Motion::Change::recurring || (blockage.kind == sleep && motion.wakeups > 0);
     // Without its frames, a loop that polls looks the same as one that gets somewhere.
     if (has_woken) return thread.python.empty() && thread.native.empty() ? Activity::unclear : Activity::looping;
-    if (blockage.kind == file_write || (blockage.seconds && *blockage.seconds < short_sleep)) return Activity::unclear;
+    if (blockage.kind == none || blockage.kind == file_write || (blockage.seconds && *blockage.seconds < short_sleep))
+        return Activity::unclear;
     const bool may_be_serving = blockage.kind == events || blockage.kind == terminal;
     return may_be_serving && !awaits_helper(thread) ? Activity::idle : Activity::still;
 }

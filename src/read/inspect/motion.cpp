@@ -24,15 +24,15 @@ std::optional<ThreadCounts> counts_of(int pid, int thread) {
         .name = status->name,
         .state = status->state,
         .inner_id = words(ids).empty() ? thread : parse_number(words(ids).back()).value_or(thread),
-        .seconds_runnable =
+        .seconds_run =
             static_cast<double>(count(cells[11]) + count(cells[12])) / static_cast<double>(sysconf(_SC_CLK_TCK)),
         .wakeups = count(field(details, "voluntary_ctxt_switches").value_or("")),
         .bytes = count(field(transfers, "rchar").value_or("")) + count(field(transfers, "wchar").value_or("")),
         .page_faults = count(cells[7]) + count(cells[9])};
-    // On a crowded node, a busy thread spends most of its time in the queue.
+
     const std::string schedule = text_of("schedstat");
     if (const auto times = words(schedule); times.size() > 1)
-        counts.seconds_runnable += 1e-9 * static_cast<double>(count(times[1]));
+        counts.seconds_queued = 1e-9 * static_cast<double>(count(times[1]));
     return counts;
 }
 

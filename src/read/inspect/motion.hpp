@@ -11,7 +11,8 @@ struct ThreadCounts {
     std::string name;
     char state = '?';
     int inner_id = 0;  ///< in its own PID namespace
-    double seconds_runnable = 0;
+    double seconds_run = 0;
+    double seconds_queued = 0;
     std::uint64_t wakeups = 0;
     std::uint64_t bytes = 0;
     std::uint64_t page_faults = 0;

@@ -157,7 +157,7 @@ void WatchedProcess::begin() {
         if (!thread.before) continue;
         ids_[thread.before->inner_id] = id;
         if (id == pid() || (!python_ && threads_.size() <= most_native_stacks)) {
-            thread.seen.blockage = blockage_of(pid(), id, system_call_of(pid(), id));
+            if (thread.before->state != 'R') thread.seen.blockage = blockage_of(pid(), id, system_call_of(pid(), id));
             look_natively(id, thread, thread.before->state);
         }
     }
@@ -177,11 +177,15 @@ void WatchedProcess::sample() {
 void WatchedProcess::note_motion(Thread& thread, const ThreadCounts& after) const {
     const ThreadCounts before = thread.before.value_or(ThreadCounts{});
     const std::uint64_t wakeups = after.wakeups - before.wakeups;
-    thread.seen.motion = {
-        .running = (after.seconds_runnable - before.seconds_runnable) / seconds_between(began_, Clock::now()),
-        .wakeups = wakeups - std::min(wakeups, 2 * thread.stops),
-        .bytes = after.bytes - before.bytes,
-        .page_faults = after.page_faults - before.page_faults};
+    // On a crowded node, a busy thread spends most of its time in the queue. So does one that only polls, but it hardly
+    // runs.
+    constexpr double most_crowding = 20;
+    const double run = after.seconds_run - before.seconds_run;
+    const double queued = std::min(after.seconds_queued - before.seconds_queued, most_crowding * run);
+    thread.seen.motion = {.running = (run + queued) / seconds_between(began_, Clock::now()),
+                          .wakeups = wakeups - std::min(wakeups, 2 * thread.stops),
+                          .bytes = after.bytes - before.bytes,
+                          .page_faults = after.page_faults - before.page_faults};
 }
 
 void WatchedProcess::end() {
@@ -209,8 +213,13 @@ void WatchedProcess::end() {
             continue;
         }
         const auto call = system_call_of(pid(), id);
-        if (thread.stops == 0 || !call || !call->was_taken_up_again())
-            seen.blockage = seen.state == 'R' ? Blockage{} : blockage_of(pid(), id, call);
+        if (seen.state == 'R') {
+            // One that is caught between two sleeps keeps what it was first seen to wait for.
+            if (seen.motion.running > busy) seen.blockage = {};
+            ++seen.motion.wakeups;
+        } else if (thread.stops == 0 || !call || !call->was_taken_up_again()) {
+            seen.blockage = blockage_of(pid(), id, call);
+        }
         if (looked_at++ < most_native_stacks) look_natively(id, thread, seen.state);
     }
 }
