@@ -15,6 +15,7 @@ build:
     binary_relocation: false
   script:
     - sed -E 's/-rpath [^ }]+//g' "$BUILD_PREFIX"/lib/gcc/*/*/specs >specs-without-rpath
+    - unset LD_RUN_PATH
     - export LDFLAGS="-specs=$PWD/specs-without-rpath -Wl,--exclude-libs,ALL,--as-needed,--gc-sections,-z,relro"
     - export CXXFLAGS="-fPIC -fstack-protector-strong -ffunction-sections -fdata-sections -isystem $PREFIX/include"
     - export CMAKE_BUILD_PARALLEL_LEVEL=$CPU_COUNT
