@@ -63,8 +63,7 @@ const Diagnosis& Answers::judge(const Trace& trace, const TracedProcess& process
 }
 
 Result<> Answers::write(const Trace& trace) {
-    using Json = nlohmann::ordered_json;
-    Json failures = Json::array();
+    auto failures = nlohmann::ordered_json::array();
     const auto add = [&](const TracedProcess& process, const Diagnosis& diagnosis, const Incident& incident) {
         if (diagnosis.findings.empty()) return;
         const Finding& finding = diagnosis.findings.front();
@@ -86,7 +85,8 @@ Result<> Answers::write(const Trace& trace) {
             add(process, judge(trace, process, nullptr), process.stale_call.value_or(Incident{}));
     }
     const std::uint64_t lost = trace.totals.incidents_lost + trace.totals.records_lost + trace.totals.bypassed;
-    std::string text = dump_json(Json{{"pid", getpid()}, {"failures", std::move(failures)}, {"lost", lost}}, -1);
+    std::string text =
+        dump_json(nlohmann::ordered_json{{"pid", getpid()}, {"failures", std::move(failures)}, {"lost", lost}}, -1);
     if (text == written_) return {};
     written_ = std::move(text);
     return replace_file(join_path(folder_, "answer.json"), written_);
