@@ -25,7 +25,8 @@ class Unit:
         file = Path(entry["file"])
         self.sources = [file]
         if file.parent == BUILD / "units":
-            self.sources = [(file.parent / name).resolve() for name in re.findall(r'"(.*)"', file.read_text())]
+            names = re.findall(r'#include "(.*\.cpp)"', file.read_text())
+            self.sources = [(file.parent / name).resolve() for name in names]
 
     def size(self) -> int:
         return sum(source.stat().st_size for source in self.sources)

@@ -22,7 +22,7 @@ namespace {
 /// A parameter's size, and the size of what it points to unless that is opaque.
 template <typename T>
 constexpr std::pair<std::size_t, std::size_t> shape() {
-    using Target = std::remove_pointer_t<T>;
+    using Target = std::remove_const_t<std::remove_pointer_t<T>>;
     if constexpr (std::is_pointer_v<T> && requires { new Target; }) {
         return {sizeof(void*), sizeof(std::array<Target, 1>)};
     } else if constexpr (std::is_pointer_v<T>) {
@@ -121,7 +121,8 @@ TEST(Abi, TheTracersOwnCalls) {
         {api::core_dump_on_exception, CU_COREDUMP_ENABLE_ON_EXCEPTION},
         {api::core_dump_file, CU_COREDUMP_FILE},
         {api::core_dump_flags, CU_COREDUMP_GENERATION_FLAGS},
-        {api::core_dump_lightweight, CU_COREDUMP_LIGHTWEIGHT_FLAGS},
+        // Newer headers also skip tensor memory, with a flag that older drivers do not know.
+        {api::core_dump_lightweight, CU_COREDUMP_LIGHTWEIGHT_FLAGS & ~CU_COREDUMP_SKIP_TENSOR_MEMORY},
         {api::core_dump_skip_abort, CU_COREDUMP_SKIP_ABORT},
         {offsetof(api::AllocationProperties, location), offsetof(CUmemAllocationProp, location)},
         {offsetof(api::PoolProperties, location), offsetof(CUmemPoolProps, location)},
