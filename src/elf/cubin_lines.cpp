@@ -46,7 +46,7 @@ public:
         Cursor header{code_.take(code_.fixed<std::uint32_t>())};
         step_ = header.fixed<std::uint8_t>();
         header.take(version == 4 ? 2 : 1);
-        line_base_ = header.fixed<std::int8_t>();
+        line_base_ = header.fixed<std::int8_t>();  // NOLINT(bugprone-signed-char-misuse): it is a number
         line_range_ = header.fixed<std::uint8_t>();
         operand_counts_ = header.take(header.fixed<std::uint8_t>() - 1U);
         if (version < 2 || version > 4 || line_range_ == 0) code_ = {};

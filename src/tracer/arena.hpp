@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <memory>
@@ -25,11 +26,11 @@ struct ArenaAllocator {
     explicit ArenaAllocator(const ArenaAllocator<Other>& /*other*/) {}
 
     Value* allocate(std::size_t count) {
-        void* memory = take_from_arena(count * sizeof(Value));
+        void* memory = take_from_arena(count * sizeof(std::array<Value, 1>));
         return memory != nullptr ? static_cast<Value*>(memory) : std::allocator<Value>().allocate(count);
     }
     void deallocate(Value* values, std::size_t count) {
-        if (!is_in_arena(values)) std::allocator<Value>().deallocate(values, count);
+        if (!is_in_arena(static_cast<const void*>(values))) std::allocator<Value>().deallocate(values, count);
     }
     bool operator==(const ArenaAllocator&) const = default;
 };
@@ -44,7 +45,7 @@ template <typename Value, typename... Arguments>
 std::shared_ptr<Value> make_lasting(Arguments&&... arguments) {
     constexpr unsigned most = 4096;
     static constinit std::atomic<unsigned> made;
-    void* memory = made < most && made++ < most ? take_from_arena(sizeof(Value)) : nullptr;
+    void* memory = made < most && made.fetch_add(1) < most ? take_from_arena(sizeof(Value)) : nullptr;
     if (memory == nullptr) return std::make_shared<Value>(std::forward<Arguments>(arguments)...);
     return {std::shared_ptr<void>(), new (memory) Value(std::forward<Arguments>(arguments)...)};
 }

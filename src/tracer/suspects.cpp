@@ -1,5 +1,6 @@
 #include "tracer/suspects.hpp"
 
+#include <ranges>
 #include <set>
 #include <span>
 
@@ -76,10 +77,10 @@ bool narrow_by_breadcrumbs(const WorkLog& log, std::vector<const Work*>& launche
 void add_just_ended(const std::vector<const Work*>& in_flight, std::vector<const Work*>& suspects) {
     constexpr int most_on_a_trail = 2;
     std::map<const Trail*, int> added;
-    for (auto work = in_flight.rbegin(); work != in_flight.rend(); ++work) {
-        const Trail* trail = (*work)->trail;
-        if (trail != nullptr && trail->has_passed((*work)->number) && added[trail]++ < most_on_a_trail)
-            suspects.push_back(*work);
+    for (const Work* work : std::views::reverse(in_flight)) {
+        const Trail* trail = work->trail;
+        if (trail != nullptr && trail->has_passed(work->number) && added[trail]++ < most_on_a_trail)
+            suspects.push_back(work);
     }
 }
 

@@ -34,7 +34,7 @@ struct Slot {
 };
 
 struct Table {
-    std::uint32_t hits;
+    std::uint32_t hits = 0;
     alignas(sizeof(Slot)) std::array<Slot, 65536> slots;
 };
 

@@ -115,7 +115,7 @@ void Guard::submit_in_series(Invocation& call, Work work, std::shared_ptr<Zones>
 }
 
 /// The zones' kernels become part of the graph.
-void Guard::submit_captured(Invocation& call, Work work, Zones* zones) {
+void Guard::submit_captured(Invocation& call, const Work& work, Zones* zones) {
     constexpr std::size_t most_captured = 65536;
     has_captured_nothing_ = false;
     std::unique_lock lock(process_->mutex);
@@ -164,7 +164,7 @@ void Guard::submit(Invocation& call, Work work) {
     work.is_scanned = zones != nullptr;
     work.escapes_scans = wants_scan && !zones;
     if (work.escapes_scans && work.context != 0) count(Unguarded::unscanned_work);
-    if (work.is_captured) return submit_captured(call, std::move(work), zones.get());
+    if (work.is_captured) return submit_captured(call, work, zones.get());
     const std::lock_guard lock(trail.mutex);
     if (zones) return submit_in_series(call, std::move(work), std::move(zones), trail);
     if (trail.owes_scan.load(std::memory_order_relaxed)) end_series(trail);
