@@ -17,9 +17,9 @@ struct Id {
 };
 
 struct Communicator {
-    void* counts;
-    std::uint64_t size;
-    std::uint64_t rank;
+    void* counts = nullptr;
+    std::uint64_t size = 0;
+    std::uint64_t rank = 0;
     void* kernel = nullptr;
 };
 
