@@ -87,7 +87,13 @@ Finding read_finding(const Json& object, const std::string& name, const When& pl
 
 bool is_json_report(std::string_view start) {
     const std::string_view head = trim(start).substr(0, 120);
-    return head.starts_with('{') && contains(head, "\"schema\"") && contains(head, "\"verdict\"");
+    if (!head.starts_with('{')) return false;
+    if (contains(head, "\"schema\"") && contains(head, "\"verdict\"")) return true;
+    // With sorted keys, as `jq -S` writes them, those two come last.
+    const std::string_view first_key = trim(head.substr(1));
+    const auto has = [&](std::string_view key) { return contains(start, formatted("\"{}\"", key)); };
+    return (first_key.starts_with("\"ending\"") || first_key.starts_with("\"findings\"")) &&
+           ((has("confidence") && has("owner")) || (has("schema") && has("verdict")) || has("ranks"));
 }
 
 Result<StoredReport> read_json_report(std::string_view text, std::size_t file, const std::string& name) {

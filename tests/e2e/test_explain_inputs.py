@@ -92,6 +92,19 @@ def test_a_report_carries_its_events(tmp_path):
     )
 
 
+def test_a_report_with_sorted_keys_is_still_a_report(tmp_path):
+    check = cuwhy("--json", "--from", PROJECT / "examples" / "duplicate-copies.json").report
+    for report in check, explain(input=of_rank(3, traceback(OOM))).report:
+        (tmp_path / "saved.json").write_text(json.dumps(report))
+        (tmp_path / "sorted.json").write_text(json.dumps(report, sort_keys=True, indent=2))
+        saved, in_order = (explain(tmp_path / name).report["findings"] for name in ("saved.json", "sorted.json"))
+        assert [found["summary"] for found in in_order] == [found["summary"] for found in saved] != []
+
+
+def test_another_tools_findings_are_a_log():
+    assert explain(input='{"findings": ["CUDA error: out of memory"]}').report["schema"] == 1
+
+
 def test_the_order_of_the_files_does_not_matter(tmp_path):
     paths = [tmp_path / "a", tmp_path / "b"]
     for rank, path in enumerate(paths):
