@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter
+from contextlib import suppress
+from time import sleep
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -15,6 +18,15 @@ if TYPE_CHECKING:
     from collections.abc import Callable
 
     from cuwhy._testrun.folder import Answer, Folder
+
+
+def wait_for_end(pid: int) -> None:
+    """For at most five seconds. The child is left for xdist to reap."""
+    with suppress(ChildProcessError):
+        for _ in range(500):
+            if os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                return
+            sleep(0.01)
 
 
 class Reporter:
@@ -70,9 +82,21 @@ class Reporter:
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
         return ("victim(s)", "v", ("VICTIM", {"yellow": True})) if hasattr(report, "cuwhy_victim_of") else None
 
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any, error: object) -> None:
+        # A crashed worker's pipe closes while cuwhy still takes it for running, and so has no finding for it.
+        for ledger in self.ledgers() if error else []:
+            if ledger.worker == node.gateway.id:
+                wait_for_end(ledger.pid)
+
+    def ledgers(self) -> list[Ledger]:
+        journals = sorted(self.folder.path.glob("tests-*"))
+        # A worker that is just starting may not have written its first line.
+        return [restore_ledger(self.folder, file.name) for file in journals if file.stat().st_size]
+
     def account_for_the_rest(self, answer: Answer) -> None:
         """What came after a process's last question, such as its crash."""
-        ledgers = [restore_ledger(self.folder, file.name) for file in sorted(self.folder.path.glob("tests-*"))]
+        ledgers = self.ledgers()
         others = {failure["worker"] for failure in answer["failures"]} - {ledger.worker for ledger in ledgers}
         for ledger in [*ledgers, *(Ledger(worker, 0) for worker in sorted(others))]:
             charges, victim_of = ledger.account(answer["failures"])
