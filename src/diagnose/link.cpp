@@ -1,6 +1,7 @@
 #include "diagnose/link.hpp"
 
 #include <map>
+#include <set>
 
 #include "analysis/log/quotes.hpp"
 #include "base/ranges.hpp"
@@ -189,6 +190,9 @@ private:
             roots_.push_back({std::move(candidate.finding), !candidate.is_background});
         }
         for (auto& suspect : candidate.suspects) roots_.push_back({std::move(suspect)});
+        for (std::size_t at = first; at < roots_.size(); ++at) {
+            if (const CatalogueEntry* entry = entry_of(roots_[at].finding.id)) root_causes_.insert(entry);
+        }
         return first < roots_.size() ? &roots_[first] : nullptr;
     }
 
@@ -230,6 +234,11 @@ private:
             });
         }
         if (candidate.symptom != nullptr) return root_of_symptom(candidate);
+        // A report can hold thousands of roots, but of few causes.
+        const auto explains = [&](const CatalogueEntry* root) {
+            return root->cause->explains.contains(finding.id.id());
+        };
+        if (finding.id != Id::rank_stalled && std::ranges::none_of(root_causes_, explains)) return nullptr;
         // The last root that fits is the nearest to the symptom.
         const auto found = std::find_if(roots_.rbegin(), roots_.rend(), [&](const Root& one) {
             const Finding& root = one.finding;
@@ -238,8 +247,8 @@ private:
             const bool ends_the_job = finding.id == Id::rank_stalled && root.severity == Severity::error && root.when &&
                                       finding.when && root.when->file != finding.when->file && !is_logged(finding);
             if (entry == nullptr || is_guess || !one.is_wanted || root.severity > finding.severity) return false;
-            return (ends_the_job || (entry->cause->explains.contains(finding.id.id()) && reaches(root, finding))) &&
-                   outcomes_agree(root, finding) && !is_too_late(root, finding);
+            return (ends_the_job || (explains(entry) && reaches(root, finding))) && outcomes_agree(root, finding) &&
+                   !is_too_late(root, finding);
         });
         return found == roots_.rend() ? nullptr : &*found;
     }
@@ -315,6 +324,7 @@ private:
     }
 
     std::vector<Root> roots_;
+    std::set<const CatalogueEntry*> root_causes_;
     std::map<std::string, std::size_t> by_fault_;
     std::map<std::string, std::size_t> by_repeat_;
 };
