@@ -89,9 +89,13 @@ Findings possibilities(const Log& log, const Symptom& symptom, const Finding& er
     return findings;
 }
 
+std::string what_happened(const Symptom& symptom, const Event& event) {
+    if (event.rule != nullptr && !event.rule->summary.empty()) return event.rule->summary;
+    return symptom.summary.empty() ? describe_code(cuda_code_of(event.sign).value_or(0)) : std::string(symptom.summary);
+}
+
 Candidate candidate_for(const Log& log, const Symptom& symptom, const Event& event, bool machine_checked) {
-    const std::string summary =
-        symptom.summary.empty() ? describe_code(cuda_code_of(event.sign).value_or(0)) : std::string(symptom.summary);
+    const std::string summary = what_happened(symptom, event);
     Candidate candidate(finding_at(log, event, symptom.confidence, summary));
     Finding& finding = candidate.finding;
     for (const auto& other : log.all(event.sign)) {

@@ -316,6 +316,19 @@ def test_ranks_that_pytorch_itself_names():
     assert verdict(cuwhy("explain", "--json", input=lines[0]))[:2] == ("collective-mismatch", [])
 
 
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("DistStoreError: Timed out after 601 seconds waiting for clients. 3/4 clients joined.", "at the store"),
+        ("DistBackendError: [1] is setting up NCCL, but store->get('0') got error: wait timeout", "to set up NCCL"),
+    ],
+)
+def test_a_timeout_outside_a_collective_is_not_called_one(line, words):
+    text = cuwhy("explain", input=line).out
+    assert words in text
+    assert "a collective timed out" not in text
+
+
 def test_groups_that_share_a_name_are_kept_apart(tmp_path):
     job = Job(
         4, lambda rank: [Call(group="ab"[rank // 2], shape=(rank // 2,), completes=False)], {"a": [0, 1], "b": [2, 3]}

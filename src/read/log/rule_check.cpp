@@ -20,6 +20,7 @@ std::string pattern_fault(const Rule& rule) {
         if (!regex) return "the pattern is not valid: " + regex.error().message;
         groups = regex->names();
     }
+    if (rule.sign != Sign::wording) return "";
     const Regex slot(R"(\{(\w+)\})");
     for (auto found = slot.search(rule.summary); found; found = slot.search(rule.summary, found->end)) {
         if (const std::string& name = found->captures.values.front(); !holds(groups, name))

@@ -178,7 +178,6 @@ private:
     void read_finding(const toml::table& table, Rule& rule) {
         rule.cause = cause(table);
         const bool is_harmless = rule.cause == Id::harmless_message;
-        rule.summary = text(table, "summary");
         if (rule.summary.empty()) refuse(table, "a rule with a cause needs a summary");
         rule.confidence = grade(table, "confidence", Confidence::possible, "confirmed, likely or possible")
                               .value_or(is_harmless ? Confidence::confirmed : Confidence::likely);
@@ -198,6 +197,7 @@ private:
         rule.is_sites = is_sites_;
         if (table.contains("cause") == table.contains("event"))
             refuse(table, "a rule needs either a cause or an event");
+        rule.summary = text(table, "summary");
         if (table.contains("cause")) read_finding(table, rule);
         if (table.contains("event")) rule.sign = event(*table.get("event"), true);
         rule.phrases = texts(table, "phrase");
