@@ -173,11 +173,28 @@ private:
     std::optional<Deadline> next_look_;
 };
 
+/// The program stands still meanwhile, and would seem to hang. A line that erases itself could erase the program's.
+class CoreDumpNotice {
+public:
+    void look(const Watcher& watcher) {
+        if (was_told_ || !watcher.awaits_core_dump()) return due_.reset();
+        if (!due_) due_ = after_seconds(1);
+        was_told_ = Clock::now() >= *due_;
+        if (was_told_ && isatty(STDERR_FILENO) != 0)
+            complain("a kernel has faulted. Please wait: the driver can take a minute or two to say where");
+    }
+
+private:
+    std::optional<Deadline> due_;
+    bool was_told_ = false;
+};
+
 void follow(Program& program, Watcher& watcher, JobWatch& jobs, Reporter& reporter, Trace& trace) {
     constexpr double seconds_between_looks = 0.2;
     bool has_saved_failure = false;
     LingeringFailure lingering;
     StallWatch stalls(reporter.options.trace.stall_seconds);
+    CoreDumpNotice core_dump;
     while (true) {
         const int signal = program.wait(seconds_between_looks);
         const double now = wall_clock();
@@ -186,6 +203,7 @@ void follow(Program& program, Watcher& watcher, JobWatch& jobs, Reporter& report
             if (trace.stall && !trace.stall->passed) trace.stall->passed = *program.wait_status() == 0;
             return;
         }
+        core_dump.look(watcher);
         const bool has_mismatch = jobs.observe(watcher.journals(), now, trace);
         const bool begins_stall = !trace.mismatch && stalls.look(watcher, trace, program.pid());
         const bool may_save = reporter.has_files() && (signal == SIGTERM || (has_news && !has_saved_failure));

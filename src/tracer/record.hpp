@@ -193,6 +193,7 @@ struct Activity {
     std::uint64_t magic;    ///< written last
     std::uint64_t changes;  ///< to events and libraries
     std::int32_t pid;
+    std::uint8_t awaits_core_dump;
     std::uint64_t launches;
     std::uint64_t allocations;
     std::array<ThreadNote, 64> threads;  ///< the last only counts the progress of all that found no entry

@@ -105,3 +105,11 @@ def test_run_keeps_the_programs_unfinished_line(simulated):
     env = {**simulated.env, "PYTHONPATH": driver_as_package(simulated.folder)}
     screen = screen_until("checking this machine", [CUWHY, "run", "--", sys.executable, "-c", script], env=env)
     assert screen.startswith(f"99%\r\n{ERASE}cuwhy: the program has ended")
+
+
+def test_a_core_dump_that_takes_long(simulated, tmp_path):
+    os.mkfifo(tmp_path / "dump")
+    script = "import driver as d\nd.start()\nd.launch(d.kernels()[0], d.allocate(4000), 20000)\nd.wait()"
+    env = {**simulated.env, "PYTHONPATH": driver_as_package(simulated.folder), "SIM_CORE_DUMP": str(tmp_path / "dump")}
+    screen = screen_until("to say where", [CUWHY, "run", "--fence", "--", sys.executable, "-c", script], env=env)
+    assert screen.startswith("cuwhy: a kernel has faulted. Please wait")

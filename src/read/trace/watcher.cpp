@@ -73,6 +73,7 @@ bool Watcher::look_at(const std::string& path, Watched& watched) {
     }
     watched.pid = activity->pid;
     watched.has_worked = activity->launches > 0 || activity->allocations > 0;
+    watched.awaits_core_dump = activity->awaits_core_dump != 0;
     const bool was_running = std::exchange(watched.is_running, is_in_use(file, watched.pid));
     if (was_running != watched.is_running) watched.ended = was_running ? std::optional(wall_clock()) : std::nullopt;
     watched.is_gone = !watched.is_running && !has_pid(watched.pid);
@@ -150,6 +151,11 @@ bool Watcher::has_moved_since(double time) const {
     return std::ranges::any_of(watched_, [&](const auto& entry) {
         return entry.second.is_running && seconds_between(entry.second.moved, Clock::now()) < wall_clock() - time;
     });
+}
+
+bool Watcher::awaits_core_dump() const {
+    return std::ranges::any_of(watched_,
+                               [](const auto& entry) { return entry.second.is_running && entry.second.awaits_core_dump; });
 }
 
 void Watcher::read_into(Trace& trace, int first_pid) {

@@ -24,6 +24,8 @@ public:
     [[nodiscard]] bool is_stalled(double seconds) const;
     /// Whether any process that still runs has begun a call since that time of the wall clock.
     [[nodiscard]] bool has_moved_since(double time) const;
+    /// Whether the driver is writing one for a process.
+    [[nodiscard]] bool awaits_core_dump() const;
     /// As of the latest look.
     [[nodiscard]] Journals journals() const;
     /// Fills in the processes, totals and memory. `trace.exit`, if it has one, is that of `first_pid`.
@@ -37,6 +39,7 @@ private:
         Clock::time_point moved = Clock::now();
         std::optional<Clock::time_point> inside_since;  ///< of the call that has lasted longest
         bool has_worked = false;
+        bool awaits_core_dump = false;
 
         bool is_running = true;
         std::optional<double> ended;  ///< when that was noticed, by the wall clock

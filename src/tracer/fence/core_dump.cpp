@@ -42,6 +42,8 @@ void CoreDump::receive(Process& process, const std::string& pipe) {
         process.breadcrumbs.freeze();
         process.guard->freeze_graphs();
         has_begun_ = true;
+        const std::atomic_ref awaits_core_dump(process.record->activity.awaits_core_dump);
+        awaits_core_dump = 1;
         const auto [path, file] = make_file("core-");
         std::size_t total = 0;
         bool is_whole = true;
@@ -50,6 +52,7 @@ void CoreDump::receive(Process& process, const std::string& pipe) {
             is_whole =
                 is_whole && total <= largest && append_to(file, {buffer.data(), static_cast<std::size_t>(count)});
         }
+        awaits_core_dump = 0;
         const std::lock_guard lock(mutex_);
         name_ = is_whole ? base_name(path) : "";
         ended_.notify_all();
