@@ -9,7 +9,7 @@ namespace cuwhy::tracer {
 namespace {
 
 constexpr std::size_t huge_page = std::size_t{2} << 20U;
-constexpr std::size_t arena_bytes = 2 * huge_page;
+constexpr std::size_t arena_bytes = 4 * huge_page;
 
 /// It takes no memory until it is touched.
 std::array<char, arena_bytes + huge_page> arena_room;

@@ -6,12 +6,14 @@
 #include <memory>
 #include <memory_resource>
 
+#include "tracer/hot_path.hpp"
+
 /// Room for what every launch and tensor touches. The program's own work empties the processor's caches in between, so
-/// the cost is in misses: here it all lies in two huge pages. What is taken is never given back.
+/// the cost is in misses: here it all lies in a few huge pages. What is taken is never given back.
 namespace cuwhy::tracer {
 
 /// Null once it is used up.
-void* take_from_arena(std::size_t bytes) noexcept;
+RARELY_CALLED void* take_from_arena(std::size_t bytes) noexcept;
 bool is_in_arena(const void* memory) noexcept;
 
 /// For containers. Both go on with the heap.

@@ -68,6 +68,10 @@ void Breadcrumbs::map_page(const Driver& driver, Page& page) {
 Trail& Breadcrumbs::trail(const Driver& driver, Word context, Word stream, Word key) {
     if (latest_trail.owner == this && latest_trail.key == key && latest_trail.generation == generation_)
         return *latest_trail.trail;
+    return find_trail(driver, context, stream, key);
+}
+
+Trail& Breadcrumbs::find_trail(const Driver& driver, Word context, Word stream, Word key) {
     const std::lock_guard lock(mutex_);
     if (context == 0 || (trails_.size() == most_trails && !pages_.contains(context))) return spare_;
     const auto [entry, is_new] = pages_.try_emplace(context);

@@ -62,12 +62,13 @@ private:
         std::size_t used = 0;
         std::unordered_map<Word, Trail*> trails;
     };
+    RARELY_CALLED Trail& find_trail(const Driver& driver, Word context, Word stream, Word key);
     static void map_page(const Driver& driver, Page& page);
 
     std::mutex mutex_;
     std::map<Word, Page> pages_;  ///< by context
     std::deque<Trail, ArenaAllocator<Trail>> trails_;
-    std::vector<Trail*> in_use_;
+    std::vector<Trail*, ArenaAllocator<Trail*>> in_use_;
     Trail spare_;  ///< for streams beyond the limit
     std::atomic<std::uint64_t> generation_ = 1;
 };

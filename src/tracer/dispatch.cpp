@@ -53,7 +53,7 @@ bool look_up_objects(Invocation& call) {
     return any_ended;
 }
 
-void start_driver(Invocation& call) {
+RARELY_CALLED void start_driver(Invocation& call) {
     if (std::atomic_ref(call.process.record->driver_started) != 0) return void(call.run());
     note_loaded_libraries();
     if (const std::unique_lock lock(call.process.mutex); lock) call.process.note_environment();
@@ -76,7 +76,7 @@ void look_up_function(Invocation& call) {
     note_lifetimes(call);
 }
 
-void change_lifetimes(Invocation& call) {
+BESIDE_HOT_PATH void change_lifetimes(Invocation& call) {
     const Effect effect = call.call.effect;
     const bool is_rare = effect == Effect::reset_primary || effect == Effect::destroy_context;
     if (call.call.roles == "kK") return look_up_function(call);
@@ -92,13 +92,8 @@ void change_lifetimes(Invocation& call) {
     note_lifetimes(call);
 }
 
-void carry_out(Invocation& call) {
+BESIDE_HOT_PATH void carry_out_other(Invocation& call) {
     switch (call.call.effect) {
-        case Effect::launch:
-        case Effect::launch_configured:
-        case Effect::launch_graph:
-        case Effect::copy:
-            return submit_work(call);
         case Effect::record_event:
             return record_event(call);
         case Effect::copy_and_wait:
@@ -132,11 +127,16 @@ bool is_failure(const Invocation& call) {
            (is_sticky(call.code) || effect < Effect::address_range || effect > Effect::pointer_attributes);
 }
 
-void carry_out_guarded(Invocation& call, Guard& guard) {
-    if (!call.call.launches()) guard.end_all_series();
-    if (call.call.effect == Effect::begin_capture) guard.set_up(call.driver);
-    carry_out(call);
-    while (call.code == cu::out_of_memory && guard.make_room(call)) carry_out(call);
+void carry_out(Invocation& call, Guard* guard) {
+    if (guard != nullptr && !call.call.launches()) guard->end_all_series();
+    if (guard != nullptr && call.call.effect == Effect::begin_capture) guard->set_up(call.driver);
+    while (true) {
+        call.call.launches() || call.call.effect == Effect::copy ? submit_work(call) : carry_out_other(call);
+        if (call.code != cu::out_of_memory || guard == nullptr || !guard->make_room(call)) return;
+    }
+}
+
+void look_at_guards(Invocation& call, Guard& guard) {
     if (call.process.fences != nullptr) guard.surface_fault(call);
     // A launch or a look-up shows the program nothing, so the scans' results can wait for a few of them.
     constexpr std::uint64_t calls_between_looks = 16;
@@ -148,7 +148,8 @@ void carry_out_guarded(Invocation& call, Guard& guard) {
 void trace(Invocation& call) {
     const bool uses_stale_handle = look_up_objects(call);
     if (uses_stale_handle) begin_stale_call(call);
-    call.process.guard != nullptr ? carry_out_guarded(call, *call.process.guard) : carry_out(call);
+    carry_out(call, call.process.guard);
+    if (call.process.guard != nullptr) look_at_guards(call, *call.process.guard);
     if (is_failure(call)) note_failure(call);
     if (uses_stale_handle) end_stale_call(call);
     const Attempts& attempts = this_thread.attempts;
@@ -164,7 +165,7 @@ bool can_record() {
 
 }  // namespace
 
-Word dispatch(const Hook& hook, const Arguments& arguments) {
+HOT_PATH Word dispatch(const Hook& hook, const Arguments& arguments) {
     const Effect effect = calls[hook.call].effect;
     // A query changes nothing, so one that meets a fault can be made again, to be recorded.
     if (effect == Effect::query && !forked_after_start()) {

@@ -24,6 +24,8 @@ public:
         return entry.key != 0 ? &entry.value : nullptr;
     }
 
+    void prefetch(std::uint64_t key) const { __builtin_prefetch(&entries_[home_of(key)]); }
+
     Value& operator[](std::uint64_t key) {
         if (2 * (size_ + 1) > entries_.size()) grow();
         Entry& entry = entries_[position_of(key)];
@@ -68,7 +70,7 @@ private:
         while (entries_[at].key != key && entries_[at].key != 0) at = wrapped(at + 1);
         return at;
     }
-    void grow() {
+    RARELY_CALLED void grow() {
         for (Entry& entry : std::exchange(entries_, Entries(2 * entries_.size()))) {
             if (entry.key != 0) entries_[position_of(entry.key)] = std::move(entry);
         }

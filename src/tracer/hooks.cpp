@@ -87,7 +87,7 @@ bool has_known_signature(const Hook& finder, Arguments arguments, const void* gi
     return static_cast<int>(finder.invoke(arguments)) == cu::success && known == given;
 }
 
-Word find_function(const Hook& finder, const Arguments& arguments) {
+RARELY_CALLED Word find_function(const Hook& finder, const Arguments& arguments) {
     const Word result = finder.invoke(arguments);
     auto* const found = reinterpret_cast<void**>(arguments[1]);
     if (static_cast<int>(result) != cu::success || found == nullptr || *found == nullptr || is_ours(*found))
@@ -98,7 +98,7 @@ Word find_function(const Hook& finder, const Arguments& arguments) {
     return result;
 }
 
-__attribute__((noinline)) Word enter(const Hook& hook, const Arguments& arguments) {
+HOT_PATH Word enter(const Hook& hook, const Arguments& arguments) {
     return calls[hook.call].effect == Effect::find_function ? find_function(hook, arguments)
                                                             : dispatch(hook, arguments);
 }

@@ -21,6 +21,6 @@ void* wrapped(void* real, const void* drivers_own, Named named);
 /// For our exported function of this name: calls what the loader would have bound `caller` to, were we not there.
 Word call_linked(std::atomic<const Hook*>& cache, const char* symbol, const void* caller, const Arguments& arguments);
 /// What `caller` would find in its own scope, were we not there; or null.
-void* find_behind_us(const char* symbol, const void* caller);
+RARELY_CALLED void* find_behind_us(const char* symbol, const void* caller);
 
 }  // namespace cuwhy::tracer

@@ -22,7 +22,7 @@ public:
 
     /// Whether the total is far enough past the last peak that was written down to write it again. A peak's top shows
     /// only when something is about to be freed.
-    bool claim_peak(bool is_at_top);
+    BESIDE_HOT_PATH bool claim_peak(bool is_at_top);
     /// Fills `lines` with the stacks that hold most, and returns what is left of it. With owner 0, for all.
     std::span<MemoryLine> write_lines(std::span<MemoryLine> lines, Word owner, bool is_tensors, std::uint64_t& total);
     [[nodiscard]] bool was_used() const { return serial_.load(std::memory_order_relaxed) > 0; }

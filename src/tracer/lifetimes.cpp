@@ -38,9 +38,9 @@ void hold_memory(const Invocation& call, Word context, std::uint64_t bytes) {
 void add_object(const Invocation& call, bool belongs_to_context) {
     Object object{.kind = kind_of(static_cast<char>(call.call.roles[0] - 'a' + 'A')),
                   .made_by = call.hook.call,
+                  .bytes = call.bytes,
                   .made = call.place,
-                  .context = belongs_to_context ? working_context(call) : 0,
-                  .bytes = call.bytes};
+                  .context = belongs_to_context ? working_context(call) : 0};
     if (call.call.effect == Effect::allocate_pitched) object.bytes = call.output(1) * call.arguments[3];
     if (object.kind == ObjectKind::kernel) {
         const auto* name = reinterpret_cast<const char*>(call.role('t'));

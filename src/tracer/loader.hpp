@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "tracer/hot_path.hpp"
+
 /// The dynamic loader, past our own wrappers. None of this may be called with a lock held: a library's constructor
 /// can call the driver while it holds the loader's.
 namespace cuwhy::tracer {
@@ -31,7 +33,7 @@ public:
 /// The definition that comes after ours, or null.
 void* next_symbol(const char* name);
 /// From a file that is loaded already, or what it depends on; or null.
-void* symbol_in(const char* file, const char* name);
+RARELY_CALLED void* symbol_in(const char* file, const char* name);
 
 struct LoadedFile {
     std::string path;

@@ -12,7 +12,7 @@ void mark_stream(const Invocation& call, Word context) {
     drop_breadcrumb(call.process, call.driver, trail);
 }
 
-bool run_on_trail(Invocation& call, Trail& trail, Work work, bool is_marked) {
+bool run_on_trail(Invocation& call, Trail& trail, Work& work, bool is_marked) {
     if (!call.run()) return false;
     Process& process = call.process;
     work.stream = call.stream_in(work.context);
@@ -55,13 +55,12 @@ void drop_breadcrumb(Process& process, const Driver& driver, Trail& trail) {
     if (code != cu::success && !is_sticky(code)) trail.is_broken = true;
 }
 
-void run_with_breadcrumb(Invocation& call, Trail& trail, Work work) {
+void run_with_breadcrumb(Invocation& call, Trail& trail, Work& work) {
     // A breadcrumb costs most of a launch. Under Python, any kernel that is apt to fault gets one on each side.
     const bool stands_alone = work.is_nccls || (work.is_pythons && (!call.kernel || !call.kernel->is_routine));
     if (stands_alone) drop_breadcrumb(call.process, call.driver, trail);
     const bool is_marked = stands_alone || trail.is_due();
-    if (run_on_trail(call, trail, std::move(work), is_marked) && is_marked)
-        drop_breadcrumb(call.process, call.driver, trail);
+    if (run_on_trail(call, trail, work, is_marked) && is_marked) drop_breadcrumb(call.process, call.driver, trail);
 }
 
 }  // namespace cuwhy::tracer

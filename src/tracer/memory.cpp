@@ -6,7 +6,7 @@
 namespace cuwhy::tracer {
 namespace {
 
-void write_table(Process& process, MemoryTable& destination, Word device, Word context) {
+RARELY_CALLED void write_table(Process& process, MemoryTable& destination, Word device, Word context) {
     constexpr std::size_t lines_for_the_driver = 6;
     const auto table = std::make_unique<MemoryTable>();
     const std::span lines(table->lines);

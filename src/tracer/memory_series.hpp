@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <span>
 
+#include "tracer/hot_path.hpp"
+
 namespace cuwhy::tracer {
 
 /// The most that an allocator held in each step of a run. When the steps run out, each two become one, so it takes the
@@ -21,8 +23,7 @@ struct MemorySeries {
     void note(std::int64_t time, std::uint64_t bytes) {
         const auto ticks = static_cast<std::uint64_t>(std::max(time, start) - start) / shortest_step;
         // If the clock was set back, the latest step goes on.
-        if (ticks >> doublings >= used) [[unlikely]]
-            extend_to(ticks);
+        if (ticks >> doublings >= used) extend_to(ticks);
         highest[used - 1] = std::max(highest[used - 1], bytes);
         held = bytes;
     }
@@ -31,7 +32,7 @@ struct MemorySeries {
     [[nodiscard]] bool is_sound() const { return start > 0 && doublings < 48 && used <= highest.size(); }
 
 private:
-    void extend_to(std::uint64_t ticks) {
+    RARELY_CALLED void extend_to(std::uint64_t ticks) {
         for (; ticks >> doublings >= highest.size(); ++doublings) {
             std::ranges::fill(std::span(highest).subspan(used), held);
             used = highest.size() / 2;

@@ -24,12 +24,11 @@ struct Kernel {
 
     bool is_routine;
     std::atomic<bool> launched = false;
+    std::atomic<Origin> origin = Origin::unknown;
+    /// Learnt by --guard, before it sets the origin. A driver before CUDA 12.4 does not tell.
+    std::optional<std::vector<std::size_t>> parameter_bytes;
     std::string name;
     Place first_launched;
-
-    // Learnt by --guard, before it sets the origin.
-    std::atomic<Origin> origin = Origin::unknown;
-    std::optional<std::vector<std::size_t>> parameter_bytes;  ///< a driver before CUDA 12.4 does not tell
 };
 
 /// A position in a stream's work.
@@ -43,13 +42,13 @@ struct Object {
     ObjectKind kind = ObjectKind::none;
     bool alive = true;
     CallIndex made_by = 0;
+    std::uint64_t bytes = 0;
     std::shared_ptr<Kernel> kernel{};
     Place made{};
     Word context = 0;  ///< 0 if it outlives them all
     Word module = 0;
     int primary_of = -1;  ///< for a context, the device whose primary context it is
-    std::uint64_t bytes = 0;
-    Mark recorded{};  ///< for an event
+    Mark recorded{};      ///< for an event
 
     bool is_ending = false;
     CallIndex ended_by = 0;
@@ -71,6 +70,15 @@ public:
     [[nodiscard]] std::vector<Word> primary_contexts(int device) const;
 
 private:
+    static constexpr std::size_t recent_memories = 4096;
+    /// What was last found near an address. It is valid until anything is erased.
+    struct RecentMemory {
+        std::uint64_t erasures = 0;
+        std::pair<const Word, Object>* entry = nullptr;
+    };
+
+    RARELY_CALLED Object* search(ObjectKind kind, Word handle);
+    HOT_PATH Object* find_memory(Word address, Word* start);
     void mark_ended(Word handle, Object& object, CallIndex call, const Place& place);
 
     std::pmr::unsynchronized_pool_resource nodes_{arena_resource()};
@@ -79,6 +87,8 @@ private:
                                                                      &nodes_};
     FlatMap<Object*> shortcuts_;  ///< into `handles_`, for the kind that was last asked for
     std::pmr::map<Word, Object> memory_{&nodes_};
+    std::uint64_t erasures_ = 1;
+    std::vector<RecentMemory, ArenaAllocator<RecentMemory>> recent_memory_{recent_memories};
     std::unordered_multimap<Word, Word> kernels_by_module_;
     std::deque<std::pair<ObjectKind, Word>> recently_ended_;
 };

@@ -3,7 +3,6 @@
 #include <unwind.h>
 
 #include <chrono>
-#include <span>
 #include <typeinfo>
 
 #include "base/clock.hpp"
@@ -33,13 +32,13 @@ struct NativeStack {
             this);
     }
 
-    [[nodiscard]] std::span<const std::uintptr_t> found() const { return {frames.data(), count}; }
+    [[nodiscard]] NativeFrames found() const { return {frames.data(), count}; }
 };
 
-std::string describe(const NativeStack& stack) {
+std::string describe(NativeFrames frames) {
     std::string text;
     std::string previous;
-    for (const std::uintptr_t address : stack.found()) {
+    for (const std::uintptr_t address : frames) {
         const LoadedFile file = file_at(reinterpret_cast<void*>(address));
         if (file.path.empty()) continue;
         text += "N\t" + std::to_string(address - file.base) + '\t' + (file.path == previous ? "" : file.path) + '\n';
@@ -66,22 +65,18 @@ std::string calling_file() {
     return "";
 }
 
-Place Places::here() {
-    return take(true);
-}
-
 Place Places::take_within(std::atomic<std::int64_t>& throttled_until, std::int64_t nanoseconds_at_once) {
     constexpr std::int64_t cost_to_time = 100;
     if (throttled_until > coarse_time(CLOCK_MONOTONIC_COARSE) + (cost_to_time * nanoseconds_at_once)) return nullptr;
     const std::int64_t start = now();
-    Place place = take(true);
+    Place place = here();
     throttled_until = std::max(throttled_until.load(), start) + ((now() - start) * cost_to_time);
     return place;
 }
 
 Place Places::here_if_cheap() {
     Place place = take_within(throttled_until_, 30'000'000);  // which covers a program's set-up
-    return place ? place : take(false);
+    return place ? place : in_python();
 }
 
 Place Places::at_launch() {
@@ -103,28 +98,48 @@ void Places::set_backward_operation(const void* const* table) {
     backward_operation = table;
 }
 
-Place Places::take(bool with_native) {
-    constexpr std::size_t most_known = 8192;
+const void* const* Places::operation() const {
+    return backward_operation != nullptr && backward_thread_ != std::this_thread::get_id() ? backward_operation
+                                                                                           : nullptr;
+}
+
+std::uint64_t Places::python_key() const {
+    const auto table = reinterpret_cast<std::uintptr_t>(operation());
+    return python::fingerprint() + (table != 0 ? (backward_key_ ^ table) * 0x9E3779B97F4A7C15U : 0);
+}
+
+Place Places::in_python() {
+    return known_or_new(python_key(), {});
+}
+
+Place Places::here() {
     constexpr std::size_t native_frames_under_python = 8;
-    std::uint64_t key = python::fingerprint();
-    const void* const* operation =
-        backward_operation != nullptr && backward_thread_ != std::this_thread::get_id() ? backward_operation : nullptr;
-    if (operation != nullptr)
-        key += (backward_key_ ^ reinterpret_cast<std::uintptr_t>(operation)) * 0x9E3779B97F4A7C15U;
+    std::uint64_t key = python_key();
     NativeStack stack;
     if (key != 0) stack.wanted = native_frames_under_python;
-    if (with_native) stack.unwind();
+    stack.unwind();
     for (const std::uintptr_t address : stack.found()) key = (key ^ address) * 0x9E3779B97F4A7C15U + (key >> 29U);
+    return known_or_new(key, stack.found());
+}
+
+Place Places::known_or_new(std::uint64_t key, NativeFrames native) {
     if (key == 0) return nullptr;
-    std::string pass;
     {
         const std::lock_guard lock(mutex_);
         if (const Place* found = known_.find(key)) return *found;
-        if (operation != nullptr)
-            pass = "B\t0\t" + std::string(static_cast<const std::type_info*>(operation[-1])->name()) + '\n' +
-                   std::string(text_of(backward_call_));
     }
-    std::string text = python::describe() + pass + describe(stack);
+    return add(key, native);
+}
+
+Place Places::add(std::uint64_t key, NativeFrames native) {
+    constexpr std::size_t most_known = 8192;
+    std::string pass;
+    if (const void* const* table = operation()) {
+        const std::lock_guard lock(mutex_);
+        pass = "B\t0\t" + std::string(static_cast<const std::type_info*>(table[-1])->name()) + '\n' +
+               std::string(text_of(backward_call_));
+    }
+    std::string text = python::describe() + pass + describe(native);
     if (text.size() >= place_room) text.resize(text.rfind('\n', place_room - 2) + 1);
     const std::lock_guard lock(mutex_);
     if (known_.size() == most_known) known_ = {};

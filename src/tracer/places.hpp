@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <string>
 #include <thread>
 
@@ -28,18 +29,20 @@ inline void write_place(PlaceText& text, const Place& place) {
     text.set(text_of(place));
 }
 
+using NativeFrames = std::span<const std::uintptr_t>;
+
 /// The name of the file whose code makes this driver call, or has the CUDA runtime make it.
 std::string calling_file();
 
 class Places {
 public:
-    Place here();
+    BESIDE_HOT_PATH Place here();
     /// For what a program may do very often. Native frames are left out while they would cost over 1% of the time.
-    Place here_if_cheap();
+    BESIDE_HOT_PATH Place here_if_cheap();
     /// The same with an account of its own, so that a flood of launches leaves other calls their native frames.
-    Place at_launch();
+    BESIDE_HOT_PATH Place at_launch();
     /// For each launch and each tensor: Python's frames alone. Null if there are none.
-    Place in_python() { return take(false); }
+    HOT_PATH Place in_python();
 
     /// This thread starts a backward pass, whose operations other threads will run.
     void begin_backward();
@@ -47,7 +50,11 @@ public:
     static void set_backward_operation(const void* const* table);
 
 private:
-    Place take(bool with_native);
+    /// The backward operation that this thread runs for another, or null.
+    [[nodiscard]] const void* const* operation() const;
+    [[nodiscard]] std::uint64_t python_key() const;
+    Place known_or_new(std::uint64_t key, NativeFrames native);
+    RARELY_CALLED Place add(std::uint64_t key, NativeFrames native);
     Place take_within(std::atomic<std::int64_t>& throttled_until, std::int64_t nanoseconds_at_once);
 
     BriefLock mutex_;

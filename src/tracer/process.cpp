@@ -77,12 +77,7 @@ Process* open_process() {
     return process;
 }
 
-}  // namespace
-
-std::atomic<bool> is_forked_after_start;
-constinit thread_local Thread this_thread{};
-
-Process* this_process() {
+RARELY_CALLED void open_once() {
     for (Stage seen = stage; seen != Stage::open; seen = stage) {
         if (seen == Stage::unopened && stage.compare_exchange_strong(seen, Stage::opening)) {
             try {
@@ -95,6 +90,15 @@ Process* this_process() {
             std::this_thread::yield();
         }
     }
+}
+
+}  // namespace
+
+std::atomic<bool> is_forked_after_start;
+constinit thread_local Thread this_thread{};
+
+Process* this_process() {
+    if (stage != Stage::open) open_once();
     return current;
 }
 

@@ -85,7 +85,7 @@ int rank_in_environment();
 Process* this_process();
 /// Apart from its callers, through which the program's exceptions must pass without meeting a handler of ours.
 template <typename Function>
-__attribute__((noinline)) void with_process(Function function) noexcept {
+__attribute__((hot, noinline)) void with_process(Function function) noexcept {
     try {
         if (Process* process = this_process()) function(*process);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of memory, so the note is lost
@@ -99,6 +99,6 @@ inline bool forked_after_start() {
 }
 extern constinit thread_local Thread this_thread __attribute__((tls_model("initial-exec")));
 /// Gives `this_thread` its entry in the record.
-void join_process(Process& process);
+RARELY_CALLED void join_process(Process& process);
 
 }  // namespace cuwhy::tracer

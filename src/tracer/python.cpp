@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/python_layout.hpp"
+#include "tracer/arena.hpp"
 #include "tracer/loader.hpp"
 
 namespace cuwhy::tracer::python {
@@ -68,7 +69,7 @@ void each_raw_frame(Visit visit) {
     constexpr int deepest = 128;
     const Interpreter* python = interpreter;
     if (python == nullptr || python->is_running() == 0) return;
-    const Layout& layout = python->layout;
+    const Layout layout = python->layout;
     Address frame = pointer_at(python->this_thread(), layout.thread_frame);
     if (layout.then_frame != absent) frame = pointer_at(frame, layout.then_frame);
     for (int depth = 0; frame != nullptr && depth < deepest; ++depth) {
@@ -157,7 +158,7 @@ void find_interpreter() {
     const int minor = std::atoi(get_version() + 2);
     for (const auto& layout : layouts) {
         if (minor < layout.first_minor || minor > layout.last_minor) continue;
-        if (const Interpreter found{layout}; found.is_whole()) interpreter = new Interpreter(found);
+        if (const Interpreter found{layout}; found.is_whole()) interpreter = make_for_ever<Interpreter>(found);
     }
 }
 

@@ -44,7 +44,8 @@ Function* pytorchs_own(Function& /*type*/, const char* symbol, const char* libra
     return reinterpret_cast<Function*>(known.load(std::memory_order_relaxed));
 }
 
-void note_tensor(Process& process, Word address, std::int64_t bytes, std::size_t reserved, TorchDevice device) {
+HOT_PATH void note_tensor(Process& process, Word address, std::int64_t bytes, std::size_t reserved,
+                          TorchDevice device) {
     process.reserved_by_pytorch.store(reserved, std::memory_order_relaxed);
     if (process.guard != nullptr && (bytes < 0 || !std::exchange(this_thread.is_padding, false)))
         process.guard->tensors().note_usage(address, bytes);
@@ -93,7 +94,8 @@ TorchList run_backward_with_flag(void* engine, void* roots, void* inputs, bool k
 void run_operation(void* engine, void* task, TorchNode* node, void* inputs, void* queue) asm(RUN_OPERATION);
 #pragma GCC visibility pop
 
-void report_usage(void* address, std::int64_t bytes, std::size_t allocated, std::size_t reserved, TorchDevice device) {
+HOT_PATH void report_usage(void* address, std::int64_t bytes, std::size_t allocated, std::size_t reserved,
+                           TorchDevice device) {
     if (device.is_cuda())
         with_process(
             [&](Process& process) { note_tensor(process, reinterpret_cast<Word>(address), bytes, reserved, device); });
@@ -122,7 +124,7 @@ TorchList run_backward_with_flag(void* engine, void* roots, void* inputs, bool k
         engine, roots, inputs, keep, create, accumulate, outputs, flag);
 }
 
-void run_operation(void* engine, void* task, TorchNode* node, void* inputs, void* queue) {
+HOT_PATH void run_operation(void* engine, void* task, TorchNode* node, void* inputs, void* queue) {
     Places::set_backward_operation(node->virtual_functions);
     pytorchs_own(run_operation, RUN_OPERATION, "libtorch_cpu.so", __builtin_return_address(0))(engine, task, node,
                                                                                                inputs, queue);

@@ -8,7 +8,7 @@ namespace cuwhy::tracer {
 namespace {
 
 /// For a kernel that the program obtained through a call that is not public.
-void learn_kernel(Invocation& call) {
+RARELY_CALLED void learn_kernel(Invocation& call) {
     const Word handle = call.role('K');
     const char* name = nullptr;
     if (call.driver.get_function_name(&name, handle) != cu::success) call.driver.get_kernel_name(&name, handle);
@@ -35,6 +35,12 @@ Place place_of_launch(Invocation& call, bool& is_pythons) {
     return place;
 }
 
+RARELY_CALLED void capture_launch(const Invocation& call, Work& work) {
+    work.kernel = call.kernel;
+    const std::lock_guard lock(call.process.mutex);
+    call.process.graphs.capture(work);
+}
+
 /// How far the work has got if this call succeeds.
 Mark awaited_by(const Invocation& call) {
     const bool is_contexts = call.call.name.starts_with("cuCtx");
@@ -57,16 +63,12 @@ void submit_work(Invocation& call) {
     work.is_captured = call.is_captured();
     look_for_fault_at_exit(call, work.context);
     if (process.guard != nullptr) work.given = process.guard->prepare(call, work);
-    if (work.is_captured && call.call.launches()) {
-        work.kernel = call.kernel;
-        const std::lock_guard lock(process.mutex);
-        process.graphs.capture(work);
-    }
-    if (process.guard != nullptr) return process.guard->submit(call, std::move(work));
+    if (work.is_captured && call.call.launches()) capture_launch(call, work);
+    if (process.guard != nullptr) return process.guard->submit(call, work);
     if (work.is_captured) return void(call.run());
     Trail& trail = trail_of(call, work.context);
     const std::lock_guard lock(trail.mutex);
-    run_with_breadcrumb(call, trail, std::move(work));
+    run_with_breadcrumb(call, trail, work);
 }
 
 void await_event(Invocation& call) {

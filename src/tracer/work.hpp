@@ -43,16 +43,15 @@ public:
 
     /// Numbers the next entry, for the caller to fill in.
     Work& add() {
-        Work& work = ring_.size() < capacity_ ? ring_.emplace_back() : ring_[latest_ & (capacity_ - 1)];
+        if (ring_.size() < capacity_) grow();
+        Work& work = ring_[latest_ & (capacity_ - 1)];
         work.number = latest_ + 1;
         latest_.store(work.number, std::memory_order_relaxed);
         return work;
     }
     /// The next entry has long left the processor's cache. This brings it back while the driver is at work.
     void prefetch() const {
-        if (ring_.size() < capacity_) return;
-        const auto* next = reinterpret_cast<const char*>(&ring_[latest_ & (capacity_ - 1)]);
-        for (std::size_t at = 0; at < sizeof(Work) + 63; at += 64) __builtin_prefetch(next + at, 1);
+        if (ring_.size() == capacity_) tracer::prefetch(ring_[latest_ & (capacity_ - 1)]);
     }
     /// It alone needs no lock.
     [[nodiscard]] std::uint64_t latest() const { return latest_; }
@@ -64,7 +63,7 @@ public:
     [[nodiscard]] std::vector<const Work*> unordered_with(const Work& work, bool in_other_contexts) const;
 
     /// `mark.stream` may also be a whole context's `every_stream`.
-    void finished(Mark mark);
+    BESIDE_HOT_PATH void finished(Mark mark);
     [[nodiscard]] bool was_awaited(Word context, Word stream, std::uint64_t number) const;
     /// The launches that nothing has waited for, oldest first.
     [[nodiscard]] std::vector<const Work*> in_flight(Word context) const;
@@ -72,6 +71,7 @@ public:
     static Word every_stream(Word context) { return ~context; }
 
 private:
+    RARELY_CALLED void grow() { ring_.emplace_back(); }
     [[nodiscard]] std::uint64_t oldest() const { return latest_ - ring_.size() + 1; }
 
     std::size_t capacity_;

@@ -54,6 +54,27 @@ def test_a_copy_that_leaves_its_tensor(simulated, mode):
     simulated(tensors("long_copy"), mode).only("buffer-overrun", saying="cuMemcpyHtoD wrote 4 bytes past the end")
 
 
+@pytest.mark.parametrize(
+    ("symbol", "is_checked"),
+    [
+        ("_ZN2at6native18elementwise_kernelEPcjjj", False),
+        ("_ZN14at_cuda_detail3cub6detail4scan16DeviceScanKernelEPcjjj", False),
+        ("_ZN4mine18elementwise_kernelEPcjjj", True),
+        ("_ZN3cub6detail4scan16DeviceScanKernelEPcjjj", True),
+        ("_ZN14at_cuda_detail3cub27DeviceSegmentedReduceKernelEPcjjj", True),
+    ],
+)
+def test_only_pytorchs_routine_kernels_go_unchecked(simulated, symbol, is_checked):
+    assert simulated(tensors("overrun_by", symbol), "--guard").problems == ["buffer-overrun"] * is_checked
+
+
+def test_a_fence_at_an_address_that_was_looked_up_before(simulated):
+    outcome = simulated(tensors("foreseen"), "--fence")
+    if outcome.out == "False\n":
+        pytest.skip("the kernel placed the mapping elsewhere")
+    outcome.only("buffer-overrun", saying="4 bytes before the start of an allocation of 512 bytes")
+
+
 def test_keep_pools_leaves_the_allocator_alone(simulated):
     assert (
         "but not the tensors within PyTorch's"

@@ -54,6 +54,24 @@ def overrun_in_graph():
         cuda.wait(stream)
 
 
+def overrun_by(symbol):
+    module = cuda.make("cuModuleLoadData", cuda.PTX.encode())
+    cuda.launch(cuda.make("cuModuleGetFunction", module, symbol.encode()), Tensor(512).address, 516)
+    cuda.wait()
+
+
+def foreseen():
+    """A kernel is given a number that only later becomes a tensor's address."""
+    first, second = Tensor(512), Tensor(512)
+    guess = 2 * second.address - first.address
+    for page in range(-8, 8):
+        cuda.launch(innocent, guess + (page << 21), 0)
+    third = Tensor(512)
+    print(abs(third.address - guess) < 7 << 21)
+    cuda.launch(fill, third.address - 4, 8)
+    cuda.wait()
+
+
 def long_copy():
     cuda.call("cuMemcpyHtoD_v2", Tensor(4).address, b"12345678", 8)
 

@@ -154,8 +154,8 @@ bool Watcher::has_moved_since(double time) const {
 }
 
 bool Watcher::awaits_core_dump() const {
-    return std::ranges::any_of(watched_,
-                               [](const auto& entry) { return entry.second.is_running && entry.second.awaits_core_dump; });
+    return std::ranges::any_of(
+        watched_, [](const auto& entry) { return entry.second.is_running && entry.second.awaits_core_dump; });
 }
 
 void Watcher::read_into(Trace& trace, int first_pid) {

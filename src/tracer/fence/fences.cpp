@@ -19,11 +19,14 @@ Span place_within(const Pages& pages, std::uint64_t bytes, Word alignment, Fence
 }  // namespace
 
 Fences::Card* Fences::card_of(const Driver& driver, Word context) {
-    if (const auto known = cards_.find(context); known != cards_.end()) return &known->second;
+    const auto known = cards_.find(context);
+    return known != cards_.end() ? &known->second : add_card(driver, context);
+}
+
+Fences::Card* Fences::add_card(const Driver& driver, Word context) {
     int device = 0;
     if (context == 0 || driver.get_device(&device) != cu::success) return nullptr;
-    Card& card = cards_[context];
-    card.devices = {device};
+    Card& card = cards_.emplace(context, Card{decltype(Card::pools)(&nodes_), {device}}).first->second;
     std::ranges::remove_copy(peers_, std::back_inserter(card.devices), device);
     measure(driver, card);
     return &card;
@@ -37,7 +40,7 @@ void Fences::admit_peer(const Driver& driver) {
     for (auto& [context, card] : cards_) {
         if (!holds(card.devices, peer)) card.devices.push_back(peer);
     }
-    for (const auto& [start, fence] : fences_) fence.pages.admit(cards_[fence.context].devices);
+    for (const auto& [start, fence] : fences_) fence.pages.admit(fence.card->devices);
 }
 
 bool Fences::has_finished(const Trail& trail, std::uint64_t work) const {
@@ -64,6 +67,7 @@ Fences::Fence* Fences::reuse(Card& card, Word trail_key, std::uint64_t bytes) {
     if (frees_ - oldest->freed_as < frees_in_quarantine || finished_work(trail_key) < oldest->freed_after_work)
         return nullptr;
     pool->second.pop_front();
+    if (!pool->second.empty()) prefetch(*pool->second.front());
     return oldest;
 }
 
@@ -90,15 +94,28 @@ std::optional<Span> Fences::lend(const Driver& driver, Allocation tenant, const 
     return fence->zones;
 }
 
-Fences::Fence* Fences::fence_at(Word address) const {
+Fences::Fence* Fences::search(Word address) const {
     constexpr std::size_t most_shortcuts = 16384;
-    const Word page = address / page_bytes;
-    if (Fence* const* known = shortcuts_.find(page); known != nullptr && (*known)->tenant.is_near(address))
-        return *known;
-    const auto found = entry_before(fences_, address + zone_bytes);
-    if (found == fences_.end() || !found->second.tenant.is_near(address)) return nullptr;
+    const Word page = address / page_bytes * page_bytes;
+    const auto found = entry_before(fences_, page + page_bytes);
+    const bool is_there = found != fences_.end() && page <= found->first + found->second.pages.bytes();
     if (shortcuts_.size() == most_shortcuts) shortcuts_.clear();
-    return shortcuts_[page] = &found->second;
+    return shortcuts_[shortcut_for(address)] = is_there ? &found->second : nullptr;
+}
+
+Fences::Fence* Fences::fence_at(Word address) const {
+    Fence* const* known = shortcuts_.find(shortcut_for(address));
+    Fence* fence = known != nullptr ? *known : search(address);
+    if (fence == nullptr) return nullptr;
+    prefetch(*fence);
+    return fence->tenant.is_near(address) ? fence : nullptr;
+}
+
+bool Fences::has_range(Word address, std::uint64_t bytes) const {
+    const std::lock_guard lock(mutex_);
+    const Fence* fence = fence_at(address);
+    return fence != nullptr && fence->tenant.made_by == 0 && !fence->tenant.is_freed &&
+           fence->tenant.holds(address, bytes);
 }
 
 Shadow Fences::take_back(Word start, Word trail_key, CallIndex freed_by, Place freed) {
@@ -116,7 +133,7 @@ Shadow Fences::take_back(Word start, Word trail_key, CallIndex freed_by, Place f
         fence->pool = trail_key != 0 ? trail_key : trail_key_of(fence->context, fence->tenant.stream);
         // No stream has this key, so it is only ever trimmed.
         if (fence->pages.is_on_host()) fence->pool = UINT64_MAX;
-        cards_[fence->context].pools[{fence->pool, fence->pages.bytes()}].push_back(fence);
+        fence->card->pools[{fence->pool, fence->pages.bytes()}].push_back(fence);
     });
     fence->freed_as = ++frees_;
     fence->freed_after_work = process_->work.latest();
@@ -126,10 +143,10 @@ Shadow Fences::take_back(Word start, Word trail_key, CallIndex freed_by, Place f
 void Fences::quarantine(Fence& fence) {
     constexpr std::size_t most_unmapped = 1024;
     if (fence.pool != 0) {
-        auto& pool = cards_[fence.context].pools[{fence.pool, fence.pages.bytes()}];
+        auto& pool = fence.card->pools[{fence.pool, fence.pages.bytes()}];
         pool.erase(std::ranges::find(pool, &fence));
     }
-    if (!fence.pages.is_on_host()) cards_[fence.context].free += fence.pages.bytes();
+    if (!fence.pages.is_on_host()) fence.card->free += fence.pages.bytes();
     change(fence, [&] {
         fence.pool = 0;
         fence.pages.unmap();

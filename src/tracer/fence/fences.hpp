@@ -42,6 +42,8 @@ public:
     void forget(Word context);
     /// The allocation at or near this address, also if it has been freed.
     [[nodiscard]] std::optional<Given> find(Word address) const;
+    /// Whether all these bytes lie within one tensor.
+    [[nodiscard]] bool has_range(Word address, std::uint64_t bytes) const;
     [[nodiscard]] Givens all() const;
     /// The current GPU may now use other GPUs' memory.
     void admit_peer(const Driver& driver);
@@ -50,7 +52,7 @@ public:
     /// While this is held, no pages move and no fence closes.
     Hold hold_in_place() { return Hold(in_place_); }
     /// A vendor's kernel may read past an end on purpose, so its allocations get a page there that it cannot write.
-    void open(const Invocation& launch, const Work& work);
+    HOT_PATH void open(const Invocation& launch, const Work& work);
     /// Before a user's kernel: takes such pages away again, and unmaps what has been freed.
     void close(const Invocation& launch, const Work& work, Givens& given);
 
@@ -60,26 +62,32 @@ public:
     /// What the program would have free without us.
     [[nodiscard]] std::uint64_t extra_bytes(Word context) const;
     /// Before PyTorch is asked for so much.
-    void free_shadows_if_short(std::uint64_t bytes);
+    void free_shadows_if_short(std::uint64_t bytes) {
+        if (bytes > fits_everywhere_.load(std::memory_order_relaxed)) free_shadows_for(bytes);
+    }
     /// After the driver has refused so much. Says whether it has given any memory back.
     bool make_room(const Driver& driver, std::uint64_t bytes);
 
 private:
+    struct Card;
     struct Fence {
         Pages pages;
         Word context = 0;
+        Card* card = nullptr;
+        std::pmr::map<const Trail*, std::uint64_t> vendors_work;  ///< the latest on each trail that may read past it
         Allocation tenant{};
         Span zones{};
         Shadow shadow{};
         bool is_captured = false;
-        std::map<const Trail*, std::uint64_t> vendors_work{};  ///< the latest on each trail that may read past it
-        bool stays_open = false;                               ///< a vendor's kernel in a graph uses it
-        Word pool = 0;                                         ///< the key of the trail in whose pool it waits
+        bool stays_open = false;  ///< a vendor's kernel in a graph uses it
+        Word pool = 0;            ///< the key of the trail in whose pool it waits
         std::uint64_t freed_after_work = 0;
         std::uint64_t freed_as = 0;  ///< counts the frees
     };
     /// One context's GPU. All but `free` and `total` are bytes that we have mapped on it.
     struct Card {
+        /// By trail and size, the oldest first.
+        std::pmr::map<std::pair<Word, std::uint64_t>, std::pmr::deque<Fence*>> pools;
         std::vector<int> devices;  ///< its own, and then its peers
         Word spare_page = 0;
         std::uint64_t free = 0;
@@ -89,14 +97,20 @@ private:
         std::uint64_t shadowed = 0;
         std::uint64_t lent = 0;
         std::uint64_t most_lent = 0;
-        std::map<std::pair<Word, std::uint64_t>, std::deque<Fence*>> pools;  ///< by trail and size, the oldest first
 
         [[nodiscard]] std::uint64_t extra() const { return pooled + wasted + shadowed; }
-        [[nodiscard]] bool is_short_of(std::uint64_t bytes) const;
+        [[nodiscard]] std::uint64_t margin() const;
+        [[nodiscard]] bool is_short_of(std::uint64_t bytes) const { return bytes + margin() > free + pooled; }
     };
+
+    RARELY_CALLED void free_shadows_for(std::uint64_t bytes);
 
     // The lock is held for all of these.
     Card* card_of(const Driver& driver, Word context);
+    RARELY_CALLED Card* add_card(const Driver& driver, Word context);
+    RARELY_CALLED void open_page(const Driver& driver, Fence& fence);
+    /// The fence whose pages, or the one on either side of them, hold this address.
+    RARELY_CALLED Fence* search(Word address) const;
     /// Changes a fence, and its card's accounts with it.
     template <typename Change>
     void change(Fence& fence, Change make_change) {
@@ -104,16 +118,18 @@ private:
         make_change();
         account(fence, 1);
     }
-    void account(const Fence& fence, std::uint64_t sign);
+    static void account(const Fence& fence, std::uint64_t sign);
+    static Word shortcut_for(Word address) { return (address / page_bytes) + 1; }
     [[nodiscard]] static Given given_of(const Fence& fence);
     [[nodiscard]] Fence* fence_at(Word address) const;
     Fence* reuse(Card& card, Word trail_key, std::uint64_t bytes);
-    Fence* map_fence(const Driver& driver, Word context, Card& card, std::uint64_t bytes, std::uint64_t wanted);
+    RARELY_CALLED Fence* map_fence(const Driver& driver, Word context, Card& card, std::uint64_t bytes,
+                                   std::uint64_t wanted);
     void quarantine(Fence& fence);
     bool trim_pools(Card& card, std::uint64_t finished_work);
     bool move_to_host(const Driver& driver, Word context, Card& card, std::uint64_t bytes);
-    static void measure(const Driver& driver, Card& card);
-    [[nodiscard]] bool has_finished(const Trail& trail, std::uint64_t work) const;
+    void measure(const Driver& driver, Card& card);
+    [[nodiscard]] BESIDE_HOT_PATH bool has_finished(const Trail& trail, std::uint64_t work) const;
     [[nodiscard]] bool is_unused(const Fence& fence) const;
     /// The latest work up to which every stream but this one has finished.
     [[nodiscard]] std::uint64_t finished_work(Word but_trail_key) const;
@@ -124,11 +140,12 @@ private:
     mutable std::mutex mutex_;
     std::pmr::unsynchronized_pool_resource nodes_{arena_resource()};
     mutable std::pmr::map<Word, Fence> fences_{&nodes_};  ///< by the start of their pages
-    mutable FlatMap<Fence*> shortcuts_;                   ///< by the pages of addresses that were looked up
+    mutable FlatMap<Fence*> shortcuts_;                   ///< by the pages that were looked up; null if none is there
     std::pmr::map<Word, Card> cards_{&nodes_};
     std::vector<int> peers_;
     std::deque<Word> unmapped_;  ///< the oldest first
     std::uint64_t frees_ = 0;
+    std::atomic<std::uint64_t> fits_everywhere_ = UINT64_MAX;  ///< a request that leaves no card short
 };
 
 }  // namespace cuwhy::tracer

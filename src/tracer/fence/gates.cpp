@@ -6,8 +6,17 @@
 
 namespace cuwhy::tracer {
 
+void Fences::open_page(const Driver& driver, Fence& fence) {
+    const BesideCaptures beside(driver);
+    Card& card = *fence.card;
+    if (card.spare_page == 0)
+        card.spare_page = make_memory(driver, page_bytes, {api::location_device, card.devices.front()});
+    fence.pages.open(card.spare_page, side_, card.devices.front());
+}
+
 void Fences::open(const Invocation& launch, const Work& work) {
     const auto pointers = pointers_in(launch);
+    if (!pointers) return;
     const Trail& trail = trail_of(launch, work.context);
     const std::uint64_t number = process_->work.latest() + 1;
     const std::lock_guard lock(mutex_);
@@ -15,15 +24,10 @@ void Fences::open(const Invocation& launch, const Work& work) {
         if (fence == nullptr || !fence->pages.is_mapped() || fence->context != work.context) return;
         fence->stays_open = fence->stays_open || work.is_captured;
         if (!work.is_captured) fence->vendors_work[&trail] = number;
-        if (fence->pages.is_open()) return;
-        const BesideCaptures beside(launch.driver);
-        Card& card = cards_[fence->context];
-        if (card.spare_page == 0)
-            card.spare_page = make_memory(launch.driver, page_bytes, {api::location_device, card.devices.front()});
-        fence->pages.open(card.spare_page, side_, card.devices.front());
+        if (!fence->pages.is_open()) open_page(launch.driver, *fence);
     };
-    for (const Pointer& pointer : pointers ? std::span(*pointers) : std::span<const Pointer>())
-        open_one(fence_at(pointer.address));
+    for (const Pointer& pointer : *pointers) shortcuts_.prefetch(shortcut_for(pointer.address));
+    for (const Pointer& pointer : *pointers) open_one(fence_at(pointer.address));
 }
 
 /// Whether the GPU is done with its pages if it is freed, and else with its open page.

@@ -12,7 +12,7 @@ constexpr std::uint64_t eighths = 8;
 /// `sign` is 1, or -1 as unsigned arithmetic has it.
 void Fences::account(const Fence& fence, std::uint64_t sign) {
     if (!fence.pages.is_mapped() || fence.pages.is_on_host()) return;
-    Card& card = cards_[fence.context];
+    Card& card = *fence.card;
     if (fence.pool != 0) return void(card.pooled += sign * fence.pages.bytes());
     const std::uint64_t used = fence.tenant.is_freed ? 0 : fence.tenant.bytes;
     card.lent += sign * fence.pages.bytes();
@@ -21,13 +21,16 @@ void Fences::account(const Fence& fence, std::uint64_t sign) {
     card.most_lent = std::max(card.most_lent, card.lent);
 }
 
-bool Fences::Card::is_short_of(std::uint64_t bytes) const {
-    return bytes + (total / (2 * eighths)) > free + pooled;
+std::uint64_t Fences::Card::margin() const {
+    return total / (2 * eighths);
 }
 
 void Fences::measure(const Driver& driver, Card& card) {
     const BesideCaptures beside(driver);
     driver.get_memory_left(&card.free, &card.total);
+    std::uint64_t least = UINT64_MAX;
+    for (const auto& [context, one] : cards_) least = std::min(least, one.free - std::min(one.free, one.margin()));
+    fits_everywhere_ = least;
 }
 
 void Fences::measure(const Driver& driver) {
@@ -62,12 +65,15 @@ Fences::Fence* Fences::map_fence(const Driver& driver, Word context, Card& card,
     const auto pages = Pages::map(driver, bytes, card.devices);
     measure(driver, card);
     if (!pages) return nullptr;
-    Fence& fence = fences_.try_emplace(pages->start(), Fence{*pages, context}).first->second;
+    Fence fresh{*pages, context, &card, decltype(Fence::vendors_work)(&nodes_)};
+    Fence& fence = fences_.try_emplace(pages->start(), std::move(fresh)).first->second;
+    for (Word page = pages->start() - page_bytes; page <= pages->start() + bytes; page += page_bytes)
+        shortcuts_.erase(shortcut_for(page));
     account(fence, 1);
     return &fence;
 }
 
-void Fences::free_shadows_if_short(std::uint64_t bytes) {
+void Fences::free_shadows_for(std::uint64_t bytes) {
     const Driver* driver = process_->driver;
     const Word context = driver != nullptr ? driver->current_context() : 0;
     std::unique_lock lock(mutex_);
@@ -122,7 +128,7 @@ bool Fences::make_room(const Driver& driver, std::uint64_t bytes) {
     const std::unique_lock alone(in_place_, std::chrono::seconds(10));
     if (!alone || driver.wait_for_context() != cu::success) return false;
     const std::lock_guard lock(mutex_);
-    Card& card = cards_[context];
+    Card& card = cards_.at(context);
     const bool has_trimmed = trim_pools(card, UINT64_MAX);
     measure(driver, card);
     return has_trimmed || move_to_host(driver, context, card, bytes);

@@ -166,7 +166,7 @@ void Guard::free(Invocation& call) {
     call.run(with_base(call, *block));
 }
 
-void Guard::free_in_stream(Invocation& call, Work work) {
+void Guard::free_in_stream(Invocation& call, Work& work) {
     const auto block = blocks_.find(call.arguments[0]);
     if (!block || block->start != call.arguments[0]) return void(call.run());
     // A graph can free only what a graph allocated, so the driver will refuse, and the block stays.
@@ -187,7 +187,7 @@ void Guard::free_in_stream(Invocation& call, Work work) {
     Invocation padded(call.process, call.hook, arguments);
     const std::lock_guard lock(trail.mutex);
     block->zones->disarm(block->slot, call.stream);
-    if (run_on_trail(padded, trail, std::move(work), true) &&
+    if (run_on_trail(padded, trail, work, true) &&
         block->zones->scan(call.stream, trail.last_launch, trail.device_address, trail.index % bits_for_streams)) {
         note_breadcrumb(*process_, trail);
         block->zones->release(block->slot, {&trail, trail.last_launch});

@@ -19,6 +19,9 @@ struct Allocation {
     Place freed{};
 
     [[nodiscard]] bool holds(Word address) const { return address - start < bytes; }
+    [[nodiscard]] bool holds(Word address, std::uint64_t count) const {
+        return holds(address) && count <= start + bytes - address;
+    }
     /// A kernel can be given the end of an array, or the element before its start.
     [[nodiscard]] bool is_near(Word address) const { return address + zone_bytes - start < bytes + (2 * zone_bytes); }
 };

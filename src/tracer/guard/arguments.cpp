@@ -40,6 +40,20 @@ void add_buffer(std::vector<Pointer>& pointers, const Word* extra) {
     if (buffer != nullptr) add_words(pointers, buffer, bytes);
 }
 
+RARELY_CALLED Origin learn_origin(const Invocation& launch) {
+    // Those that CuPy and torch.compile write.
+    constexpr auto generated =
+        std::to_array<std::string_view>({"cupy_", "triton_poi_", "triton_per_", "triton_red_", "triton_tem_"});
+    Kernel& kernel = *launch.kernel;
+    auto sizes = ask_for_parameters(launch.driver, launch.role('K'));
+    const bool is_generated =
+        std::ranges::any_of(generated, [&](std::string_view start) { return kernel.name.starts_with(start); });
+    const Origin origin = is_generated ? Origin::framework : origin_of_call();
+    const std::lock_guard lock(launch.process.mutex);
+    if (kernel.origin == Origin::unknown) kernel.parameter_bytes = std::move(sizes);
+    return kernel.origin = origin;
+}
+
 }  // namespace
 
 Origin origin_of_call() {
@@ -53,18 +67,8 @@ Origin origin_of_call() {
 }
 
 Origin origin_of_kernel(const Invocation& launch) {
-    // Those that CuPy and torch.compile write.
-    constexpr auto generated =
-        std::to_array<std::string_view>({"cupy_", "triton_poi_", "triton_per_", "triton_red_", "triton_tem_"});
-    Kernel& kernel = *launch.kernel;
-    if (const Origin known = kernel.origin; known != Origin::unknown) return known;
-    auto sizes = ask_for_parameters(launch.driver, launch.role('K'));
-    const bool is_generated =
-        std::ranges::any_of(generated, [&](std::string_view start) { return kernel.name.starts_with(start); });
-    const Origin origin = is_generated ? Origin::framework : origin_of_call();
-    const std::lock_guard lock(launch.process.mutex);
-    if (kernel.origin == Origin::unknown) kernel.parameter_bytes = std::move(sizes);
-    return kernel.origin = origin;
+    const Origin known = launch.kernel->origin;
+    return known != Origin::unknown ? known : learn_origin(launch);
 }
 
 std::optional<std::vector<Pointer>> pointers_in(const Invocation& launch) {
@@ -72,7 +76,7 @@ std::optional<std::vector<Pointer>> pointers_in(const Invocation& launch) {
     const auto* arguments = reinterpret_cast<void* const*>(launch.arguments[position]);
     const auto& sizes = launch.kernel->parameter_bytes;
     std::vector<Pointer> pointers;
-    pointers.reserve(16);
+    pointers.reserve(48);
     if (arguments == nullptr) {
         const bool has_extra = launch.call.name != "cuLaunchCooperativeKernel" && launch.arguments[position + 1] != 0;
         if (has_extra) add_buffer(pointers, reinterpret_cast<const Word*>(launch.arguments[position + 1]));

@@ -113,8 +113,11 @@ void Guard::guard_tensor(Word start, std::uint64_t bytes, Word stream, Place mad
 }
 
 void Guard::surface_fault(Invocation& call) {
+    if (core_dump_.has_begun() && !is_sticky(call.code)) await_fault(call);
+}
+
+void Guard::await_fault(Invocation& call) {
     constexpr double patience_seconds = 10;
-    if (!core_dump_.has_begun() || is_sticky(call.code)) return;
     const auto zones = zones_of(call.driver, call.driver.current_context());
     if (!zones) return;
     core_dump_.await();

@@ -28,19 +28,19 @@ public:
     /// Makes any call but those that put work on a stream.
     void carry_out(Invocation& call);
     /// For a call that found no memory. Says whether it is worth another try.
-    bool make_room(const Invocation& call);
+    RARELY_CALLED bool make_room(const Invocation& call);
     void forget(Word context);
 
     /// The allocations that a launch's arguments point into, with their fences made ready for it.
     std::shared_ptr<const Givens> prepare(const Invocation& call, const Work& work);
     /// Makes a call that puts work on a stream.
-    void submit(Invocation& call, Work work);
+    void submit(Invocation& call, Work& work);
     /// Launches the scans that are owed. Any call but a launch could count on them, or end what they need.
     void end_all_series();
     /// For a program that ends without waiting for its kernels. They may never finish, so the wait is short.
     void await_last_scans();
     /// For the current context. It would be too late during a capture.
-    void set_up(const Driver& driver) { zones_of(driver, driver.current_context()); }
+    RARELY_CALLED void set_up(const Driver& driver) { zones_of(driver, driver.current_context()); }
     /// At a fault: notes which of the graphs' kernels are running.
     void freeze_graphs();
     /// The process's lock is held.
@@ -48,7 +48,7 @@ public:
     void note_capture(const Invocation& call);
 
     /// Records what the scans have found. It costs a read of memory when there is nothing.
-    void collect_overruns();
+    BESIDE_HOT_PATH void collect_overruns();
     /// With a core dump armed, the driver's calls can succeed for a while after a fault. This fails them.
     void surface_fault(Invocation& call);
     CoreDump& core_dump() { return core_dump_; }
@@ -69,6 +69,7 @@ private:
     std::shared_ptr<Zones> zones_of(const Driver& driver, Word context);
     std::vector<std::shared_ptr<Zones>> all_zones();
     void count(Unguarded reason);
+    RARELY_CALLED void await_fault(Invocation& call);
     void note_pool(const Invocation& call);
     [[nodiscard]] Allocation describe(std::uint64_t bytes, Word stream, CallIndex made_by, Place made) const;
     /// Whether our kernels can run on the call's stream, which they can only in the context that loaded them.
@@ -77,9 +78,14 @@ private:
     // launches.cpp
     [[nodiscard]] bool is_trusted(const Invocation& call) const;
     [[nodiscard]] std::optional<Given> find_given(Word address);
-    void submit_captured(Invocation& call, const Work& work, Zones* zones);
-    void submit_in_series(Invocation& call, Work work, std::shared_ptr<Zones> zones, Trail& trail);
-    void end_series(Trail& trail);
+    BESIDE_HOT_PATH std::shared_ptr<const Givens> prepare_arguments(const Invocation& call, const Work& work);
+    HOT_PATH bool stays_within_tensors(const Invocation& copy);
+    BESIDE_HOT_PATH void submit_scanned(Invocation& call, Work& work, Trail& trail);
+    void submit_unscanned(Invocation& call, Work& work, Trail& trail);
+    RARELY_CALLED void launch_owed_scans();
+    RARELY_CALLED void submit_captured(Invocation& call, const Work& work, Zones* zones);
+    void submit_in_series(Invocation& call, Work& work, std::shared_ptr<Zones> zones, Trail& trail);
+    BESIDE_HOT_PATH void end_series(Trail& trail);
 
     // allocation.cpp
     void allocate(Invocation& call);
@@ -88,13 +94,13 @@ private:
     [[nodiscard]] Word fence_alignment() const;
     void free(Invocation& call);
     void release(const Block& block);
-    void free_in_stream(Invocation& call, Work work);
+    RARELY_CALLED void free_in_stream(Invocation& call, Work& work);
     /// Afterwards nothing on the GPU touches it.
     static void stop_scanning(const Block& block);
     bool release_deferred();
 
     // addresses.cpp
-    [[nodiscard]] bool leaves_its_block(const Invocation& call) const;
+    [[nodiscard]] BESIDE_HOT_PATH bool leaves_its_block(const Invocation& call) const;
     void correct_range(Invocation& call);
     void export_memory(Invocation& call);
     void import_memory(Invocation& call);
@@ -102,7 +108,7 @@ private:
     static void erase_label(const Driver& driver, const Block& block);
 
     // overruns.cpp
-    void check_copy(const Invocation& call);
+    BESIDE_HOT_PATH void check_copy(const Invocation& call);
     void collect_from(Zones& zones);
     [[nodiscard]] const Work* work_of(const Hit& hit) const;
     void record_span_hit(const Hit& hit);

@@ -45,6 +45,10 @@ std::optional<Given> Guard::find_given(Word address) {
 
 std::shared_ptr<const Givens> Guard::prepare(const Invocation& call, const Work& work) {
     if (!call.kernel || is_trusted(call) || (process_->fences == nullptr && !tensors_.is_in_use())) return nullptr;
+    return prepare_arguments(call, work);
+}
+
+std::shared_ptr<const Givens> Guard::prepare_arguments(const Invocation& call, const Work& work) {
     const Origin origin = origin_of_kernel(call);
     auto pointers = pointers_in(call);
     if (!pointers) {
@@ -82,7 +86,10 @@ void Guard::end_series(Trail& trail) {
 }
 
 void Guard::end_all_series() {
-    if (!owes_scans_.load(std::memory_order_relaxed) || !owes_scans_.exchange(false)) return;
+    if (owes_scans_.load(std::memory_order_relaxed) && owes_scans_.exchange(false)) launch_owed_scans();
+}
+
+void Guard::launch_owed_scans() {
     std::vector<Trail*> trails;
     process_->breadcrumbs.each([&](Trail& trail) {
         if (trail.owes_scan) trails.push_back(&trail);
@@ -95,7 +102,7 @@ void Guard::end_all_series() {
     }
 }
 
-void Guard::submit_in_series(Invocation& call, Work work, std::shared_ptr<Zones> zones, Trail& trail) {
+void Guard::submit_in_series(Invocation& call, Work& work, std::shared_ptr<Zones> zones, Trail& trail) {
     if (!trail.series) trail.series = std::make_shared<Series>();
     Series& series = *trail.series;
     const bool is_repeat = continues(series, call, work);
@@ -108,7 +115,7 @@ void Guard::submit_in_series(Invocation& call, Work work, std::shared_ptr<Zones>
     // Only its own thread could end a series on a thread's stream.
     const bool goes_on =
         is_repeat && call.stream != Invocation::thread_stream && process_->captures == 0 && !trail.is_due();
-    if (!run_on_trail(call, trail, std::move(work), !goes_on)) return;
+    if (!run_on_trail(call, trail, work, !goes_on)) return;
     series.zones = std::move(zones);
     if (!goes_on) return end_series(trail);
     if (!trail.owes_scan.exchange(true)) owes_scans_ = true;
@@ -145,30 +152,47 @@ void Guard::freeze_graphs() {
     }
 }
 
-void Guard::submit(Invocation& call, Work work) {
-    if (call.call.effect == Effect::free_in_stream) return free_in_stream(call, std::move(work));
-    // The driver refuses such a copy, but with the padding it would see no reason to.
-    if (leaves_its_block(call)) return void(call.finish(cu::invalid_value));
-    check_copy(call);
+/// Most copies do, which spares them the search for their blocks.
+bool Guard::stays_within_tensors(const Invocation& copy) {
+    return tensors_.is_in_use() && std::ranges::all_of(std::array{copy.role('D'), copy.role('R')}, [&](Word address) {
+               return address == 0 || (process_->fences != nullptr ? process_->fences->has_range(address, copy.bytes)
+                                                                   : tensors_.has_range(address, copy.bytes));
+           });
+}
+
+void Guard::submit_scanned(Invocation& call, Work& work, Trail& trail) {
+    auto zones =
+        trail.reached != nullptr && is_in_context(call, work.context) ? zones_of(call.driver, work.context) : nullptr;
+    work.is_scanned = zones != nullptr;
+    work.escapes_scans = !zones;
+    if (!zones && work.context != 0) count(Unguarded::unscanned_work);
+    if (work.is_captured) return submit_captured(call, work, zones.get());
+    if (!zones) return submit_unscanned(call, work, trail);
+    const std::lock_guard lock(trail.mutex);
+    submit_in_series(call, work, std::move(zones), trail);
+}
+
+void Guard::submit_unscanned(Invocation& call, Work& work, Trail& trail) {
+    if (work.is_captured) return submit_captured(call, work, nullptr);
+    const std::lock_guard lock(trail.mutex);
+    if (trail.owes_scan.load(std::memory_order_relaxed)) end_series(trail);
+    run_with_breadcrumb(call, trail, work);
+}
+
+void Guard::submit(Invocation& call, Work& work) {
+    if (call.call.effect == Effect::free_in_stream) return free_in_stream(call, work);
+    if (call.bytes != 0 && !stays_within_tensors(call)) {
+        // The driver refuses such a copy, but with the padding it would see no reason to.
+        if (leaves_its_block(call)) return void(call.finish(cu::invalid_value));
+        check_copy(call);
+    }
     Fences* fences = process_->fences;
     // Only a fence needs to know when a copy has finished.
     if (fences == nullptr && !call.call.launches() && is_trusted(call)) return void(call.run());
     const auto in_place = fences != nullptr ? fences->hold_in_place() : Fences::Hold();
     if (fences != nullptr && call.kernel && origin_of_kernel(call) == Origin::vendor) fences->open(call, work);
-
     Trail& trail = trail_of(call, work.context);
-    const bool wants_scan = !is_trusted(call);
-    auto zones = wants_scan && trail.reached != nullptr && is_in_context(call, work.context)
-                     ? zones_of(call.driver, work.context)
-                     : nullptr;
-    work.is_scanned = zones != nullptr;
-    work.escapes_scans = wants_scan && !zones;
-    if (work.escapes_scans && work.context != 0) count(Unguarded::unscanned_work);
-    if (work.is_captured) return submit_captured(call, work, zones.get());
-    const std::lock_guard lock(trail.mutex);
-    if (zones) return submit_in_series(call, std::move(work), std::move(zones), trail);
-    if (trail.owes_scan.load(std::memory_order_relaxed)) end_series(trail);
-    run_with_breadcrumb(call, trail, std::move(work));
+    is_trusted(call) ? submit_unscanned(call, work, trail) : submit_scanned(call, work, trail);
 }
 
 }  // namespace cuwhy::tracer

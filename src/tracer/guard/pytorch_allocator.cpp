@@ -37,7 +37,7 @@ struct PyTorch {
 };
 PyTorch pytorch;
 
-bool is_set(const char* variable, const char* part) {
+RARELY_CALLED bool is_set(const char* variable, const char* part) {
     const char* value = std::getenv(variable);
     return value != nullptr && std::strstr(value, part) != nullptr;
 }
@@ -54,15 +54,17 @@ bool is_ordinary_memory(Process& process, const DataPointer& tensor) {
     return segment != nullptr && segment->alive ? calls[segment->made_by].effect == Effect::allocate : is_expandable;
 }
 
-void free_fenced(void* data) {
+HOT_PATH Shadow take_back(Process& process, Word start) {
+    return process.fences->take_back(start, 0, 0, process.places.in_python());
+}
+
+HOT_PATH void free_fenced(void* data) {
     Shadow shadow;
-    with_process([&](Process& process) {
-        shadow = process.fences->take_back(reinterpret_cast<Word>(data), 0, 0, process.places.in_python());
-    });
+    with_process([&](Process& process) { shadow = take_back(process, reinterpret_cast<Word>(data)); });
     shadow.free();
 }
 
-void adopt(Process& process, DataPointer& tensor, std::size_t bytes) {
+HOT_PATH void adopt(Process& process, DataPointer& tensor, std::size_t bytes) {
     this_thread.is_padding = false;
     if (tensor.data == nullptr || tensor.context != tensor.data) return;
     const TorchStream current = pytorch.current_stream(tensor.device);
@@ -78,7 +80,7 @@ void adopt(Process& process, DataPointer& tensor, std::size_t bytes) {
 }
 
 /// PyTorch's exceptions pass through here.
-DataPointer allocate_tensor(void* allocator, std::size_t bytes) {
+HOT_PATH DataPointer allocate_tensor(void* allocator, std::size_t bytes) {
     constexpr std::size_t largest = std::size_t{1} << 59U;
     if (bytes == 0 || bytes > largest) return pytorch.allocate(allocator, bytes);
     with_process([&](Process& process) {

@@ -10,16 +10,18 @@ void Tensors::drop_freed() {
     });
 }
 
-void Tensors::add(Tensor tensor) {
+Tensors::Tensor& Tensors::new_entry(Word start) {
     constexpr std::size_t freed_always_kept = 4096;
+    if (tensors_.size() > freed_always_kept + (2 * live_)) drop_freed();
+    starts_.insert(start);
+    return tensors_[start];
+}
+
+void Tensors::add(Tensor tensor) {
     if (tensor.start == 0) return;
     Tensor* entry = tensors_.find(tensor.start);
     if (entry == nullptr || entry->is_freed) ++live_;
-    if (entry == nullptr) {
-        if (tensors_.size() > freed_always_kept + (2 * live_)) drop_freed();
-        entry = &tensors_[tensor.start];
-        starts_.insert(tensor.start);
-    }
+    if (entry == nullptr) entry = &new_entry(tensor.start);
     *entry = std::move(tensor);
 }
 
@@ -63,6 +65,13 @@ std::optional<Given> Tensors::find(Word address) {
     return Given{tensor,
                  {tensor.start, tensor.start + tensor.bytes, 0,
                   static_cast<std::uint16_t>(is_front_free ? zone_bytes : 0), zone_bytes}};
+}
+
+bool Tensors::has_range(Word address, std::uint64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    const Tensor* found = tensors_.find(address);
+    if (found == nullptr || found->is_freed) found = live_before(address);
+    return found != nullptr && found->is_padded && found->holds(address, bytes);
 }
 
 std::vector<Word> Tensors::newest(Word stream) const {

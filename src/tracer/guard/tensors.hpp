@@ -27,6 +27,8 @@ public:
 
     /// The padded tensor at or near this address. Its front zone is safe only if it does not begin a segment.
     [[nodiscard]] std::optional<Given> find(Word address);
+    /// Whether all these bytes lie within one that is padded.
+    [[nodiscard]] bool has_range(Word address, std::uint64_t bytes);
     /// The addresses of the newest that were made on this stream.
     [[nodiscard]] std::vector<Word> newest(Word stream) const;
 
@@ -38,8 +40,9 @@ private:
 
     // The lock is held for these.
     void add(Tensor tensor);
+    RARELY_CALLED Tensor& new_entry(Word start);
     /// The last live one that starts at or before the address. The freed ones that it passes lose their entries.
-    const Tensor* live_before(Word address);
+    BESIDE_HOT_PATH const Tensor* live_before(Word address);
     void drop_freed();
 
     mutable BriefLock mutex_;
