@@ -39,6 +39,7 @@ class Workload:
     targets: dict[str, float]
     other_ways: list[str] = field(default_factory=list)
     copies: int = COPIES
+    rounds: int = ROUNDS
 
 
 class Worker:
@@ -68,12 +69,12 @@ class Worker:
             raise SystemExit(f"{self.process.args!r} exited {self.process.returncode}")
 
 
-def take_turns(command: list[str], turns: list[str]) -> dict[str, list[float]]:
+def take_turns(workload: Workload, turns: list[str]) -> dict[str, list[float]]:
     runs: dict[str, list[float]] = {way: [] for way in turns}
-    workers = [(way, Worker([*(WAYS | OTHER_TOOLS)[way], *command])) for way in turns]
+    workers = [(way, Worker([*(WAYS | OTHER_TOOLS)[way], *workload.command])) for way in turns]
     for _, worker in workers:
         worker.await_and_pin()
-    for number in range(ROUNDS):
+    for number in range(workload.rounds):
         for way, worker in workers:
             if way in WAYS or number == 0:
                 runs[way].append(worker.seconds())
@@ -82,16 +83,23 @@ def take_turns(command: list[str], turns: list[str]) -> dict[str, list[float]]:
     return runs
 
 
+def ratio_to_plain(seconds: list[float], plain: list[float]) -> float:
+    """Each turn is held against the plain one just before it, since the machine's own speed drifts."""
+    if len(seconds) < len(plain):
+        return statistics.median(seconds) / statistics.median(plain)
+    return statistics.median(one / other for one, other in zip(seconds, plain, strict=True))
+
+
 def measure(workload: Workload, wanted: set[str]) -> None:
     ways = [way for way in [*workload.targets, *workload.other_ways] if not wanted or way in wanted]
     if not ways:
         return
     turns = [way for _ in range(workload.copies) for way in ["plain", *ways] if way in WAYS]
-    runs = take_turns(workload.command, turns + [way for way in ways if way in OTHER_TOOLS])
+    runs = take_turns(workload, turns + [way for way in ways if way in OTHER_TOOLS])
 
     print(f"{workload.name}:")
     for way, seconds in runs.items():
-        ratio, target = statistics.median(seconds) / statistics.median(runs["plain"]), workload.targets.get(way)
+        ratio, target = ratio_to_plain(seconds, runs["plain"]), workload.targets.get(way)
         verdict = f" (target {target}, {'met' if ratio <= target else 'MISSED'})" if target else ""
         spread = f"from {min(seconds):.4g} to {max(seconds):.4g}"
         print(f"  {way}: {statistics.median(seconds):.4g} s, {spread}; {ratio:.3f} x{verdict}", flush=True)
@@ -112,7 +120,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         program = f"{folder}/runtime"
         compiler = subprocess.Popen(["nvcc", "-O2", "-arch=native", "-o", program, PROGRAMS / "runtime.cu"])
-        reruns = ["blocking", "history"]
+        reruns, llama = ["blocking", "history"], [*FRAMEWORKS, "time_llama"]
         for workload in [
             Workload(
                 "training step",
@@ -121,8 +129,8 @@ def main() -> None:
                 ["sanitizer", *reruns],
             ),
             # Apart, since fences give way on a card that so many copies would fill.
-            Workload("Llama step", [*FRAMEWORKS, "time_llama"], {"traced": 1.05, "guard": 1.1}, reruns),
-            Workload("Llama step, fenced", [*FRAMEWORKS, "time_llama"], {"fence": 1.15}),
+            Workload("Llama step", llama, {"traced": 1.05, "guard": 1.1}, reruns, rounds=3 * ROUNDS),
+            Workload("Llama step, fenced", llama, {"fence": 1.15}, rounds=3 * ROUNDS),
             Workload("DDP step", [*FRAMEWORKS, "time_ddp"], {"traced": 1.02}),
             Workload("a tiny PyTorch operation", [*FRAMEWORKS, "time_tiny_operations"], {"traced": 1.3}),
             Workload(

@@ -28,13 +28,13 @@ def make_step(width=512, layers=6, batch=32, wrap=lambda model: model):
     return step
 
 
-def time_steps(step, count):
+def time_steps(step, count, warm_up=None):
     """Once for each line of input. With RECORD_HISTORY=1, under PyTorch's own recorder of allocations."""
     import torch
 
     if os.environ.get("RECORD_HISTORY"):
         torch.cuda.memory._record_memory_history(max_entries=100_000)
-    for _ in range(1 + count // 2):
+    for _ in range(warm_up or 1 + count // 2):
         step()
     torch.cuda.synchronize()
     print("ready", os.getpid(), flush=True)
@@ -76,7 +76,7 @@ def time_llama():
         optimiser.step()
         optimiser.zero_grad()
 
-    time_steps(step, 10)
+    time_steps(step, 4, warm_up=6)
 
 
 def time_tiny_operations():
