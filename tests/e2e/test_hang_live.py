@@ -24,8 +24,8 @@ PYTHONS = [sys.executable, *filter(None, os.environ.get("CUWHY_TEST_PYTHONS", ""
 
 
 def is_at_rest(pids):
-    """Whether none of them wanted a CPU in several looks, so that each has reached its wait."""
-    return not any(time.sleep(0.02) or "R" in map(state_of, pids) for _ in range(5))
+    """Whether none of them wanted a CPU or the disk in several looks, so that each has reached its wait."""
+    return not any(time.sleep(0.02) or {"R", "D"} & set(map(state_of, pids)) for _ in range(5))
 
 
 def state_of(pid):
@@ -58,7 +58,7 @@ def ranks(start):
 
 
 def blames(outcome, kind, cause="rank-stalled", severity="error", saying=(), rank=2):
-    assert outcome.problems == [cause], outcome
+    assert outcome.problems == [cause], outcome.out
     finding = outcome.report["findings"][0]
     assert (outcome.code, finding["severity"]) == (1 if severity == "error" else 3, severity), outcome
     assert finding.get("subject", {}).get("rank") == rank, outcome
