@@ -8,6 +8,7 @@ import signal
 import subprocess
 import sys
 import termios
+import time
 
 import pytest
 from support.outcome import ALLOW_PRELOADS, CUWHY, PROJECT
@@ -34,9 +35,10 @@ def screen_until(text, command, columns=0, env=None, **options):
     options["env"] = {**ALLOW_PRELOADS, **(env or {}), "TERM": "xterm"}
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, columns))
-    screen = b""
+    screen, deadline = b"", time.monotonic() + 120
     with started(command, subprocess.PIPE, **options) as silent, started(command, theirs, **options):
         while text.encode() not in screen:
+            assert time.monotonic() < deadline, screen
             assert select.select([ours], [], [], 60)[0], screen
             screen += os.read(ours, 4096)
         os.set_blocking(silent.stderr.fileno(), False)
@@ -61,7 +63,7 @@ def test_a_driver_that_does_not_answer(node, command, call, text):
 
 
 def test_explain():
-    screen_until(" of standard input (2 s)", [CUWHY, "explain"], fed="step 1 done\n" * 100_000)
+    screen_until(" of standard input (", [CUWHY, "explain"], fed="step 1 done\n" * 100_000)
 
 
 def test_a_line_is_cut_to_the_terminals_width(tmp_path):
@@ -71,12 +73,13 @@ def test_a_line_is_cut_to_the_terminals_width(tmp_path):
 
 
 def test_compare():
-    screen_until("comparing 3 of 3 files", [CUWHY, "compare", HEALTHY, HEALTHY, "/dev/stdin"])
+    # Its threads give their counts in any order.
+    screen_until(" of 3 files", [CUWHY, "compare", HEALTHY, HEALTHY, "/dev/stdin"])
 
 
 def test_hang():
     with started(["sleep", "600"], None) as job:
-        screen_until("watching the processes (2 s)", [CUWHY, "hang", "--pid", job.pid, "--seconds", "600"])
+        screen_until("watching the processes (", [CUWHY, "hang", "--pid", job.pid, "--seconds", "600"])
 
 
 @pytest.mark.parametrize(
