@@ -63,7 +63,7 @@ def test_a_driver_that_does_not_answer(node, command, call, text):
 
 
 def test_explain():
-    screen_until(" of standard input (", [CUWHY, "explain"], fed="step 1 done\n" * 100_000)
+    screen_until(" of standard input (2 s)", [CUWHY, "explain"], fed="step 1 done\n" * 100_000)
 
 
 def test_a_line_is_cut_to_the_terminals_width(tmp_path):
@@ -79,7 +79,7 @@ def test_compare():
 
 def test_hang():
     with started(["sleep", "600"], None) as job:
-        screen_until("watching the processes (", [CUWHY, "hang", "--pid", job.pid, "--seconds", "600"])
+        screen_until("watching the processes (2 s)", [CUWHY, "hang", "--pid", job.pid, "--seconds", "600"])
 
 
 @pytest.mark.parametrize(
