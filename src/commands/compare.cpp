@@ -1,6 +1,5 @@
 #include <sys/stat.h>
 
-#include <atomic>
 #include <memory>
 #include <mutex>
 #include <thread>
@@ -113,10 +112,16 @@ FleetComparison compare_many(const Strings& files, const Strings& named, const P
     Fleet fleet;
     std::vector<Unchecked> unreadable;
     std::mutex results;
-    std::atomic<std::size_t> next = 0;
+    std::mutex taking;
+    std::size_t next = 0;
+    // Under one lock, so that the count that is shown never goes back.
+    const auto take = [&] {
+        const std::scoped_lock lock(taking);
+        if (next < files.size()) progress.set(formatted("comparing {} of {} files", next + 1, files.size()));
+        return next++;
+    };
     const auto work = [&] {
-        for (std::size_t at = next++; at < files.size(); at = next++) {
-            progress.set(formatted("comparing {} of {} files", at + 1, files.size()));
+        for (std::size_t at = take(); at < files.size(); at = take()) {
             auto node = is_stray_special_file(files[at], named) ? failure("not a regular file")
                                                                 : examine_file(files[at], policy);
             const std::scoped_lock lock(results);

@@ -10,6 +10,7 @@ import pytest
 from support.burns import SABOTEUR, burn, install_nccl, small_gpus, speeds, under_load
 from support.holders import alive, children, wait_until
 from support.node import EXCLUSIVE
+from support.terminal import read_until
 
 
 def test_eight_sound_gpus_pass(node):
@@ -188,10 +189,8 @@ def test_a_progress_bar_and_ctrl_c(node):
     ours, theirs = pty.openpty()
     with start_long_test(small_gpus(node, 2), stderr=theirs) as sandbox:
         (cuwhy,) = children(sandbox.pid)
-        screen = b""
         try:
-            while b"testing 2 GPUs [#." not in screen:
-                screen += os.read(ours, 4096)
+            read_until(ours, "testing 2 GPUs [#.")
             burners = children(cuwhy)
         finally:
             os.kill(cuwhy, signal.SIGINT)

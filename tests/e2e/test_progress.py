@@ -3,15 +3,14 @@
 import contextlib
 import os
 import pty
-import select
 import signal
 import subprocess
 import sys
 import termios
-import time
 
 import pytest
 from support.outcome import ALLOW_PRELOADS, CUWHY, PROJECT
+from support.terminal import read_until
 from support.tracing import driver_as_package
 
 ERASE = "\r\x1b[K"
@@ -35,12 +34,8 @@ def screen_until(text, command, columns=0, env=None, **options):
     options["env"] = {**ALLOW_PRELOADS, **(env or {}), "TERM": "xterm"}
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, columns))
-    screen, deadline = b"", time.monotonic() + 120
     with started(command, subprocess.PIPE, **options) as silent, started(command, theirs, **options):
-        while text.encode() not in screen:
-            assert time.monotonic() < deadline, screen
-            assert select.select([ours], [], [], 60)[0], screen
-            screen += os.read(ours, 4096)
+        screen = read_until(ours, text)
         os.set_blocking(silent.stderr.fileno(), False)
         assert b"cuwhy" not in (silent.stderr.read() or b"")
     os.close(ours)
@@ -73,8 +68,7 @@ def test_a_line_is_cut_to_the_terminals_width(tmp_path):
 
 
 def test_compare():
-    # Its threads give their counts in any order.
-    screen_until(" of 3 files", [CUWHY, "compare", HEALTHY, HEALTHY, "/dev/stdin"])
+    screen_until("comparing 3 of 3 files", [CUWHY, "compare", HEALTHY, HEALTHY, "/dev/stdin"])
 
 
 def test_hang():
