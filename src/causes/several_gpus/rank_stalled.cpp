@@ -3,7 +3,7 @@
 namespace cuwhy::causes::rank_stalled {
 
 constexpr Cause cause{
-    .title = "A rank never reaches a collective",
+    .title = "A rank never reaches a collective, or never joins the job",
     .symptoms = "A hang, or a timeout on all ranks but one.",
     .explanation =
         "One rank is held up by a data loader, a lock, a file or a kernel that never ends, and the others wait for it.",
