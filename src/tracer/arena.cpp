@@ -5,6 +5,8 @@
 #include <array>
 #include <cstdint>
 
+#include "tracer/hot_path.hpp"
+
 namespace cuwhy::tracer {
 namespace {
 
@@ -22,7 +24,6 @@ char* arena_start() {
 }  // namespace
 
 void* take_from_arena(std::size_t bytes) noexcept {
-    constexpr std::size_t cache_line = 64;
     const std::size_t rounded = (bytes + cache_line - 1) / cache_line * cache_line;
     if (arena_used + rounded > arena_bytes) return nullptr;
     const std::size_t offset = arena_used.fetch_add(rounded);

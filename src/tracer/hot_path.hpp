@@ -14,10 +14,11 @@
 
 namespace cuwhy::tracer {
 
+constexpr std::size_t cache_line = 64;
+
 /// Asks for all of its cache lines at once, and does not wait for them.
 template <typename Value>
 void prefetch(const Value& value) {
-    constexpr std::size_t cache_line = 64;
     const auto* start = reinterpret_cast<const char*>(&value);
     for (std::size_t at = 0; at < sizeof(Value) + cache_line - 1; at += cache_line) __builtin_prefetch(start + at, 1);
 }

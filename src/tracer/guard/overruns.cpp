@@ -70,7 +70,7 @@ void Guard::check_copy(const Invocation& call) {
         const Word address = call.role(role);
         const auto given = address != 0 ? find_given(address) : std::nullopt;
         if (!given || given->allocation.is_freed || !given->allocation.holds(address) ||
-            given->allocation.holds(address + call.bytes - 1))
+            given->allocation.holds(address, call.bytes))
             continue;
         const Allocation& tensor = given->allocation;
         const Work copy{.call = call.hook.call, .place = process_->places.here()};
