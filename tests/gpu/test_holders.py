@@ -1,6 +1,7 @@
 """`reap --yes` runs only after its plan is seen to name nothing but these tests' own processes."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -45,17 +46,21 @@ def bystanders(holders):
     return {idle: "monitor", monitor: "monitor", job: "active", worker: "worker"}
 
 
-def known_states(outcome, bystanders):
-    """The machine's own monitoring may open the GPU at any moment."""
-    return {pid: state for pid, state in states(outcome).items() if state != "monitor" or pid in bystanders}
+def known_states(outcome):
+    """The machine's own monitoring may open the GPU at any moment. Any other holder counts, cuwhy's own probes too."""
+    return {
+        holder["pid"]: holder["state"]
+        for holder in outcome.report["gpus"][0]["holders"]
+        if holder["state"] != "monitor" or re.search(r"cuwhy|holder", holder["command"])
+    }
 
 
 def assert_named_and_reaped(orphans, bystanders):
     who = cuwhy("who", "--json")
-    assert known_states(who, bystanders) == {**bystanders, **dict.fromkeys(orphans, "orphan")}, who
+    assert known_states(who) == {**bystanders, **dict.fromkeys(orphans, "orphan")}, who
     assert who.report["gpus"][0]["unaccounted_bytes"] > 4 << 30
     without_kcmp = run([HOLDER, "no-kcmp", "run", CUWHY, "who", "--json"])
-    assert known_states(without_kcmp, bystanders) == known_states(who, bystanders), without_kcmp
+    assert known_states(without_kcmp) == known_states(who), without_kcmp
     assert cuwhy("--json").problems == ["gpu-memory-orphaned"]
     assert actions(cuwhy("reap", "--json")) == dict.fromkeys(orphans, "end")
     reaped = cuwhy("reap", "--yes", "--json")
@@ -64,7 +69,7 @@ def assert_named_and_reaped(orphans, bystanders):
     assert gpu["used_bytes_before"] - gpu["used_bytes_after"] > 4 << 30
     assert not any(map(alive, orphans))
     after = cuwhy("who", "--json").quiet()
-    assert known_states(after, bystanders) == bystanders, after
+    assert known_states(after) == bystanders, after
 
 
 def test_forked_orphan(holders, bystanders):
@@ -78,7 +83,7 @@ def test_dataloader_workers_of_a_killed_trainer(bystanders):
         pinned = [os.pidfd_open(pid) for pid in workers]
         try:
             expected = {**bystanders, trainer.pid: "active", **dict.fromkeys(workers, "worker")}
-            assert known_states(cuwhy("who", "--json").quiet(), bystanders) == expected
+            assert known_states(cuwhy("who", "--json").quiet()) == expected
             trainer.kill()
             trainer.wait()
             assert_named_and_reaped(workers, bystanders)
