@@ -167,6 +167,12 @@ def test_a_native_frame_has_its_file_and_line(simulated, tmp_path, flags):
         (["login('hf_sesameABCDEFGHIJKLMNOP')"], ["login('***')"]),
         (["-H", "Authorization: Bearer sesame0123456789abc"], ["-H", "Authorization: Bearer ***"]),
         (['{"password": "open sesame"}'], ['{"password": "***"}']),
+        (
+            ["AWS_SECRET_ACCESS_KEY = sesame", "password      = sesame"],
+            ["AWS_SECRET_ACCESS_KEY = ***", "password      = ***"],
+        ),
+        (["wandb_api_key .......... sesame"], ["wandb_api_key .......... ***"]),
+        (["token = ids", "password = getpass()", "secret == guess", "the password is wrong"], None),
         (["--max-tokens", "5", "--tokenizer=gpt2", "--eos_token", "</s>", "hf_hub_download_something"], None),
     ],
 )
