@@ -4,6 +4,7 @@
 
 #include "base/file_tree.hpp"
 #include "base/files.hpp"
+#include "base/format.hpp"
 #include "base/progress_ticker.hpp"
 #include "base/ranges.hpp"
 #include "commands/built_in_rules.hpp"
@@ -51,7 +52,17 @@ std::string hint_at_paste(const Strings& files) {
     return names_none && is_sentence ? "; to have an error's own text read, type `cuwhy explain` and paste it" : "";
 }
 
+bool would_overwrite_input(const ExplainOptions& options) {
+    const FileTree tree;
+    if (options.output.file.empty() || options.output.file == "-") return false;
+    const auto output = tree.resolve(options.output.file);
+    const auto is_output = [&](const std::string& file) { return tree.resolve(file).value_or("") == *output; };
+    return output && std::ranges::any_of(options.files, is_output);
+}
+
 Result<int> run(const ExplainOptions& options) {
+    if (would_overwrite_input(options))
+        return failure(formatted("-o {}: that file is also to be read; choose another name", options.output.file));
     const auto settings = options.settings.load();
     if (!settings) return failure(settings.error());
     Strings rule_paths = options.rules;

@@ -79,7 +79,9 @@ Result<Machine> examine(const SubjectOptions& subject) {
         return failure(read.error());
     const bool has_programs = local.programs.has_value();
     if (is_imagined && !has_programs)
-        return failure("--arch and --driver need a program or a Python environment to judge");
+        return failure(
+            "--arch and --driver need a program or a Python environment to judge. None was named, and no active Python "
+            "has a CUDA package");
     auto machine = is_imagined ? imagine_machine(subject)
                    : is_replay ? load_snapshot(subject.snapshot)
                                : collect_machine(subject.collect, std::exchange(local.programs, std::nullopt));

@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import re
+import sys
 import textwrap
 
 import pytest
@@ -244,3 +245,32 @@ def test_quoted_text_stays_text(tmp_path, form):
     assert "cudaErrorAssert" in text
     assert not re.search("[\x1b\x9b]", text)
     assert form != "markdown" or not re.search(r"(?<!\\)<img|```", text)
+
+
+@pytest.mark.parametrize("label", ["", "[rank3]: ", "ERROR 05-01 10:00:00 [engine.py:448] "])
+@pytest.mark.parametrize(
+    ("statement", "problems"),
+    [
+        ('"CUDA error: an illegal memory access was encountered" in None', []),
+        ('raise RuntimeError("CUDA error: device-side assert " + "triggered")', ["device-assert"]),
+    ],
+)
+def test_an_exception_group(tmp_path, label, statement, problems):
+    (tmp_path / "serve.py").write_text(f"""import asyncio
+async def step(): {statement}
+async def other(): raise KeyError(1)
+async def main():
+    async with asyncio.TaskGroup() as group: group.create_task(step()); group.create_task(other())
+asyncio.run(main())""")
+    log = textwrap.indent(run([sys.executable, tmp_path / "serve.py"]).err, label)
+    outcome = cuwhy("explain", "--json", input=log)
+    assert outcome.problems == problems, outcome
+    assert [one["location"]["line"] for one in outcome.report["findings"]] == [2] * len(problems)
+
+
+def test_the_report_does_not_replace_the_log(tmp_path):
+    (tmp_path / "job.log").write_text("CUDA error: out of memory")
+    (tmp_path / "latest").symlink_to("job.log")
+    outcome = cuwhy("explain", tmp_path / "latest", "-o", tmp_path / "job.log")
+    assert (outcome.code, "also to be read" in outcome.err) == (2, True), outcome
+    assert (tmp_path / "job.log").read_text() == "CUDA error: out of memory"
