@@ -5,6 +5,7 @@
 #include <map>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "exported.hpp"
 #include "machine.hpp"
@@ -20,6 +21,11 @@ std::mutex& lists() {
 std::string& error_log() {
     static std::string text;
     return text;
+}
+
+std::vector<GpuContext*>& pushed_down() {
+    thread_local std::vector<GpuContext*> contexts;
+    return contexts;
 }
 
 GpuContext& primary(int device) {
@@ -164,6 +170,19 @@ SIM_EXPORT int cuCtxDestroy_v2(GpuContext* context) {
 
 SIM_EXPORT int cuCtxSetCurrent(GpuContext* context) {
     current() = context;
+    return 0;
+}
+
+SIM_EXPORT int cuCtxPushCurrent_v2(GpuContext* context) {
+    pushed_down().push_back(std::exchange(current(), context));
+    return 0;
+}
+
+SIM_EXPORT int cuCtxPopCurrent_v2(GpuContext** context) {
+    if (current() == nullptr) return 201;
+    if (context != nullptr) *context = current();
+    current() = pushed_down().empty() ? nullptr : pushed_down().back();
+    if (!pushed_down().empty()) pushed_down().pop_back();
     return 0;
 }
 
