@@ -8,7 +8,8 @@ CMAKE_FLAGS ?=
 BUILD_PACKAGES = g++ cmake ninja-build libarchive-dev libbz2-dev libcli11-dev libexpected-dev libfmt-dev liblzma-dev \
 	libpcre2-dev libtomlplusplus-dev libzstd-dev nlohmann-json3-dev zlib1g-dev
 TEST_PACKAGES = bubblewrap groff-base libgtest-dev librapidcheck-dev python3-ipykernel python3-jsonschema \
-	python3-pytest python3-pytest-forked python3-pytest-rerunfailures python3-pytest-xdist zsh
+	python3-pytest python3-pytest-forked python3-pytest-rerunfailures python3-pytest-subtests \
+	python3-pytest-xdist zsh
 SANITIZE_PACKAGES = clang-19 libclang-rt-19-dev
 DIST_PACKAGES = cmake ninja-build python3-wheel
 AARCH64_PACKAGES = g++-aarch64-linux-gnu qemu-user

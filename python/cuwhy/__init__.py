@@ -38,10 +38,16 @@ def check(
     return report_of(["check", *options, *names], variables=variables)
 
 
+def _text_of(error: BaseException) -> str:
+    # By default Python prints only the first 15 members of an exception group.
+    limits: dict[str, Any] = {"max_group_width": 1000} if sys.version_info >= (3, 11) else {}
+    return "".join(traceback.TracebackException.from_exception(error, **limits).format())
+
+
 def explain(failure: str | bytes | BaseException) -> Report:
     """Says what is behind an exception, or what ended the job that printed this text."""
     if isinstance(failure, BaseException):
-        failure = "".join(traceback.format_exception(type(failure), failure, failure.__traceback__))
+        failure = _text_of(failure)
     if not isinstance(failure, (str, bytes)):
         raise TypeError(f"explain takes text or an exception, not {type(failure).__name__}")
     return report_of(["explain", "-"], failure.encode(errors="replace") if isinstance(failure, str) else failure)

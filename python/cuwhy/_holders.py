@@ -36,7 +36,9 @@ def blocks_of(value: Any) -> dict[int, int]:
     if jax and kind.__name__ == "ArrayImpl":
         shards = [shard.data for shard in value.addressable_shards if shard.device.platform == "gpu"]
         return {shard.unsafe_buffer_pointer(): shard.nbytes for shard in shards}
-    if hasattr(kind, "__cuda_array_interface__"):
+    # Not hasattr(value), which would run the code of a lazy object.
+    own_names = object.__getattribute__(value, "__dict__") if kind.__dictoffset__ else ()
+    if hasattr(kind, "__cuda_array_interface__") or "__cuda_array_interface__" in own_names:
         interface = value.__cuda_array_interface__
         return {interface["data"][0]: math.prod(interface["shape"]) * int(interface["typestr"][2:])}
     return {}

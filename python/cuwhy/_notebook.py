@@ -10,6 +10,7 @@ import traceback
 from typing import TYPE_CHECKING, Any
 
 from cuwhy import Error, _holders, explain
+from cuwhy._driver import are_gpus_usable
 from cuwhy._program import OUT_OF_MEMORY
 
 if TYPE_CHECKING:
@@ -38,8 +39,8 @@ SET_AT_START = (
 NOT_GPU = frozenset({"host-oom-killed", "shm-too-small", "port-in-use"})
 WITH_VARIABLE = re.compile(r"(?m)(?<=^  )(\w+=\S+) COMMAND$")
 FOR_THE_LAUNCH = re.compile(r"(?<=that launched the kernel:\n  )cuwhy run -- COMMAND")
-# How process pools, torch.multiprocessing, Ray and data loaders pass on another process's error.
-REMOTE = re.compile(r"RemoteTraceback|ProcessRaisedException|RayTaskError|in DataLoader worker process")
+# How process pools, torch.multiprocessing, Ray, data loaders and a child's output pass on another process's error.
+REMOTE = re.compile(r"RemoteTraceback|ProcessRaisedException|RayTaskError|Traceback \(most recent call last\)")
 TRACEBACK = "this error's traceback"
 
 
@@ -59,13 +60,23 @@ def describe(finding: Finding) -> str:
     return "\n".join(lines)
 
 
-def frames_of(error: BaseException | None) -> Iterator[FrameType]:
-    """Those of functions, along the whole chain."""
-    seen = set()
-    while error is not None and id(error) not in seen:
+def frames_of(outermost: BaseException | None) -> Iterator[FrameType]:
+    """Those of functions, along the whole chain and in every member of a group."""
+    seen, waiting = set(), [outermost]
+    while waiting:
+        error = waiting.pop()
+        if not isinstance(error, BaseException) or id(error) in seen:
+            continue
         seen.add(id(error))
         yield from (frame for frame, _ in traceback.walk_tb(error.__traceback__) if frame.f_code.co_name[0] != "<")
-        error = error.__cause__ or error.__context__
+        members = getattr(error, "exceptions", ())
+        waiting += [error.__cause__ or error.__context__, *(members if isinstance(members, tuple) else ())]
+
+
+def is_another_processes(error: Exception) -> bool:
+    """For a sticky error. The driver knows best whether this process has one; without it, the text must tell."""
+    is_usable = are_gpus_usable()
+    return bool(REMOTE.search(f"{type(error)} {type(error.__cause__)} {error}")) if is_usable is None else is_usable
 
 
 def memory_advice(shell: Any, error: BaseException) -> str:
@@ -100,7 +111,9 @@ class Extension:
         self.first_sticky_cell: int | None = None
 
     def advice(self, findings: list[Finding], error: Exception, cell: int) -> list[str]:
-        if REMOTE.search(f"{type(error)} {type(error.__cause__)} {error}") and findings[0]["id"] in STICKY:
+        if self.first_sticky_cell and are_gpus_usable():  # the device has been reset
+            self.first_sticky_cell = None
+        if findings[0]["id"] in STICKY and is_another_processes(error):
             return [describe(finding) for finding in findings]
         # Libraries word a sticky error in ways of their own.
         may_follow = any(one["id"] in STICKY | {"cuda-error-unexplained"} for one in findings)

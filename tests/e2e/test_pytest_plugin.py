@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import textwrap
 
 import pytest
 from support.outcome import run
@@ -202,3 +203,111 @@ def test_a_suite_that_a_worker_starts_is_a_run_of_its_own(simulated):
             assert subprocess.run(command).returncode == 1
         """
     assert run_suite(simulated, source, "--cuwhy", *XDIST).tests == {"starts": "passed"}
+
+
+def test_the_later_users_of_a_broken_child_are_victims(simulated):
+    (simulated.folder / "server.py").write_text(
+        "import sys, driver as cuda\ncuda.start()\nkernels = cuda.kernels()\n"
+        "for line in sys.stdin: cuda.launch(kernels[int(line)]); print(cuda.wait(), flush=True)"
+    )
+    source = """
+        @pytest.fixture(scope="module")
+        def serve():
+            options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+            with subprocess.Popen([sys.executable, "server.py"], **options) as server:
+                yield lambda kernel: print(kernel, file=server.stdin) or int(server.stdout.readline())
+        def test_before(serve): assert serve(1) == 0
+        MARK
+        def test_asserts(serve): serve(3)
+        def test_after(serve): assert serve(1) == 0
+        def test_asks_nothing_of_it(serve): serve(1)
+        def test_own_gpu(gpu): use()
+        """
+    for mark in ["", "@pytest.mark.cuwhy_ignore"]:
+        outcome = run_suite(simulated, source.replace("MARK", mark), "--cuwhy")
+        assert list(outcome.tests.values()) == ["passed", "failure", "skipped", "passed", "passed"], outcome
+        assert "victim of test_it.py::test_asserts" in outcome.texts["after"]
+
+
+def test_a_sticky_error_hides_no_failure_of_another_kind(simulated):
+    source = """
+        @pytest.fixture
+        def leaking():
+            yield
+            cuda.wait()
+            raise ValueError("rows leaked")
+        @pytest.fixture
+        def waiting():
+            yield
+            if cuda.wait(): raise RuntimeError("CUDA error: device-side assert triggered")
+        def repeat(): raise RuntimeError("CUDA error: device-side assert triggered")
+        def test_asserts(gpu): cuda.launch(cuda.insist)
+        def test_leaks(leaking): pass
+        def test_cleans_up(waiting): pass
+        def test_wording(): assert "CUDA error: x".startswith("y")
+        def test_told_again(): repeat()
+        def test_expects_another():
+            with pytest.raises(RuntimeError, match="shape"): repeat()
+        """
+    outcome = run_suite(simulated, source, "--cuwhy")
+    assert list(outcome.tests.values()) == ["failure", "error", "passed", "failure", "skipped", "skipped"], outcome
+
+
+def test_a_tests_own_fault_is_not_put_on_a_shared_fixture(simulated):
+    source = """
+        @pytest.fixture
+        def closing(gpu): yield; cuda.launch(cuda.insist)
+        def test_only(closing): pass
+        """
+    assert run_suite(simulated, source, "--cuwhy").texts["only"].count("fixture `") == 0
+
+
+def test_an_overrun_is_no_expected_failure_and_a_repeat_says_so_first(simulated):
+    source = """
+        @pytest.mark.xfail
+        def test_imprecise(gpu): cuda.launch(cuda.fill, cuda.allocate(4), 8); assert False
+        def test_again(gpu): cuda.launch(cuda.fill, cuda.allocate(1000), 1100)
+        """
+    outcome = run_suite(simulated, source, "--cuwhy=guard")
+    assert outcome.tests == {"imprecise": "failure", "again": "failure"}, outcome
+    assert outcome.texts["again"].startswith("buffer-overrun: the same kind of error as in an earlier test")
+
+
+def test_a_victim_with_subtests_counts_once(simulated):
+    if pytest.version_tuple < (9,):
+        pytest.importorskip("pytest_subtests")
+    source = """
+        def test_asserts(gpu): cuda.launch(cuda.insist)
+        def test_after(gpu, subtests):
+            for n in range(3):
+                with subtests.test(n=n): use()
+        """
+    plugin = ["-p", "pytest_subtests"] if pytest.version_tuple < (9,) else []
+    (simulated.folder / "test_it.py").write_text(PRELUDE + textwrap.dedent(source))
+    command = [sys.executable, "-m", "pytest", "-p", "cuwhy.pytest_plugin", *plugin, "--cuwhy", "test_it.py"]
+    env = {**simulated.env, **PACKAGE, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    outcome = run(command, env=env, cwd=simulated.folder)
+    assert (" 1 victim(s)" in outcome.out, "1 later test is its victim" in outcome.out) == (True, True), outcome
+
+
+def test_the_command_for_a_doctest(simulated):
+    source = '''
+        def overruns():
+            """
+            >>> _ = cuda.start(), cuda.launch(cuda.kernels()[0], cuda.allocate(4), 8)
+            """
+        '''
+    outcome = run_suite(simulated, source, "--cuwhy=guard", "--doctest-modules")
+    assert "pytest --doctest-modules test_it.py::test_it.overruns" in outcome.out, outcome
+
+
+@pytest.mark.parametrize(("plugin", "code", "said"), [("helpers", 0, "1 passed"), ("object()", 4, "in a module")])
+def test_a_program_that_calls_pytest(simulated, plugin, code, said):
+    (simulated.folder / "src").mkdir()
+    (simulated.folder / "src" / "helpers.py").write_text("import pytest\n@pytest.fixture\ndef device(): return 0")
+    (simulated.folder / "test_it.py").write_text("def test_it(device): pass")
+    program = f"""if True:
+        import sys, pytest; sys.path.insert(0, "src"); import helpers
+        sys.exit(pytest.main(["-p", "cuwhy.pytest_plugin", "--cuwhy", "test_it.py"], plugins=[{plugin}]))"""
+    outcome = run([sys.executable, "-c", program], env={**simulated.env, **PACKAGE}, cwd=simulated.folder)
+    assert (outcome.code, said in outcome.out + outcome.err) == (code, True), outcome

@@ -145,3 +145,47 @@ first_layer, on_the_host = model.layers[0], list(range(1000))""")
     assert cell("raise RuntimeError('DataLoader worker (pid 12) is killed by signal: Killed.')") == "<traceback>\n"
     assert cell("%unload_ext cuwhy") == ""
     assert cell(fault) == "<traceback>\n"
+
+
+def test_a_childs_output_in_an_error_is_not_the_notebooks_own_fault(cell):
+    cell("%load_ext cuwhy")
+    said = cell(r"""
+import subprocess, sys
+fault = "raise RuntimeError('CUDA error: device-side assert triggered')"
+child = subprocess.run([sys.executable, "-c", fault], capture_output=True, text=True)
+raise RuntimeError("it failed:\n" + child.stderr)
+""")
+    assert ("error[device-assert]" in said, "Only a restart" in said) == (True, False), said
+
+
+def test_the_driver_says_whether_a_restart_is_needed(cell, simulated):
+    cell(f"import os; os.environ.update({simulated.env!r})")
+    cell(f"import ctypes; ctypes.CDLL({simulated.env['LD_LIBRARY_PATH'] + '/libcuda.so.1'!r})")
+    assert cell("%load_ext cuwhy\nimport driver as cuda; cuda.start(); kernels = cuda.kernels()") == ""
+    fault = "raise RuntimeError('CUDA error: device-side assert triggered')"
+    assert "Only a restart" not in cell(fault)
+    assert "Only a restart" in cell(f"cuda.launch(kernels[3]); cuda.wait(); {fault}")
+    assert "unusable since cell [5]" in cell(fault)
+    said = cell(f"cuda.reset(); cuda.start(); {fault}")
+    assert ("error[device-assert]" in said, "Only a restart" in said) == (True, False), said
+
+
+def test_memory_held_within_an_exception_group(cell):
+    cell("""%load_ext cuwhy
+class Array:
+    def __init__(self): self.__cuda_array_interface__ = {"data": (id(self), False), "shape": (2**20,), "typestr": "<f4"}
+kept = Array()""")
+    said = cell(f"""import asyncio
+async def step():
+    batch = Array(), Array()
+    raise RuntimeError({OUT_OF_MEMORY!r})
+async with asyncio.TaskGroup() as group: group.create_task(step())""")
+    assert re.findall(r"(?m)^ +(\d+) MiB  (\S+)", said) == [("8", "this"), ("4", "kept")], said
+
+
+def test_the_members_of_an_exception_group():
+    code = """if True:
+        import cuwhy, json
+        fault = RuntimeError("CUDA error: device-side assert triggered")
+        print(json.dumps(cuwhy.explain(ExceptionGroup("many", [*map(ValueError, range(20)), fault]))))"""
+    assert python("-c", code).problems == ["device-assert"]

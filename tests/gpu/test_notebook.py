@@ -68,3 +68,9 @@ def test_a_failed_assertion_needs_a_restart(tmp_path):
     fault = "import torch; torch.ones(3, device='cuda')[torch.tensor([7], device='cuda')].item()"
     outcome = run_cells(tmp_path, "torch", fault, "torch.ones(3, device='cuda').sum().item()")
     assert re.search(r"(?s)cuwhy: error\[device-assert\].*Only a restart.*unusable since cell \[2\]", outcome.out)
+
+
+def test_a_childs_fault_needs_no_restart(tmp_path):
+    passed_on = "raise RuntimeError('the child said: CUDA error: device-side assert triggered')"
+    outcome = run_cells(tmp_path, "torch", "import torch; torch.ones(3, device='cuda')", passed_on)
+    assert ("error[device-assert]" in outcome.out, "Only a restart" in outcome.out) == (True, False), outcome

@@ -110,3 +110,35 @@ class GuiltyTests:
         outcome = run_suite(traced, source, "--cuwhy=fence")
         assert list(outcome.tests.values()) == ["passed", "failure", "skipped"], outcome
         assert "kernel peek" in outcome.texts["reads[4001]"]
+
+    @pytest.mark.parametrize(
+        ("body", "phase", "cause"),
+        [
+            ("cuda.launch(cuda.insist); yield", "setup", "device-assert"),
+            ("yield; cuda.launch(cuda.insist)", "teardown", "device-assert"),
+            ("yield; cuda.reset()", "teardown", "stale-handle"),
+        ],
+    )
+    def test_a_shared_fixture_is_named(self, traced, body, phase, cause):
+        source = f"""
+            @pytest.fixture(scope="class")
+            def model(gpu): {body}
+            class TestModel:
+                def test_first(self, model): pass
+                def test_last(self): pass
+            def test_after(gpu): use()
+            """
+        outcome = run_suite(traced, source, "--cuwhy")
+        assert f"\n  {cause}: in the {phase} of the class's fixture `model`: " in outcome.out, outcome
+        assert (outcome.code, outcome.tests["after"], "--deselect" in outcome.out) == (1, "skipped", False), outcome
+
+    def test_a_fault_in_another_thread(self, traced):
+        source = """
+            from threading import Thread
+            def work(): cuda.start(); cuda.launch(cuda.kernels()[3])
+            def test_asserts(): thread = Thread(target=work); thread.start(); thread.join()
+            def test_after(): pass
+            """
+        outcome = run_suite(traced, source, "--cuwhy")
+        assert outcome.tests == {"asserts": "failure", "after": "passed"}, outcome
+        assert outcome.texts["asserts"].startswith("device-assert: ")

@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import pytest
@@ -76,23 +77,51 @@ def wait_for(command: Sequence[str], variables: dict[str, str]) -> int:
                 signal.signal(number, handler)
 
 
+def callers_plugins(config: pytest.Config) -> list[str]:
+    """As options, for those given to `pytest.main`."""
+    options = []
+    for plugin in config.invocation_params.plugins or []:
+        if not isinstance(plugin, (str, ModuleType)):
+            raise pytest.UsageError(
+                f"--cuwhy starts pytest again in a new process, and cannot take the plugin {plugin!r} there. "
+                "Put the plugin in a module, and give pytest.main that module's name."
+            )
+        options += ["-p", plugin if isinstance(plugin, str) else plugin.__name__]
+    return options
+
+
+def callers_module_path() -> dict[str, str]:
+    """A program that calls `pytest.main` has its own folder on the path, and may have added others."""
+    if is_pytest_script() or getattr(sys.modules["__main__"], "__package__", None) == "pytest":
+        return {}
+    # Python's own folders are left out, since the tests may start another Python.
+    own = tuple(os.path.join(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix))
+    folders = [os.path.abspath(folder) for folder in sys.path if not os.fspath(folder).startswith(own)]
+    return {"PYTHONPATH": os.pathsep.join(folders)}
+
+
+def is_pytest_script() -> bool:
+    return os.path.basename(sys.argv[0]) in ("pytest", "py.test", "pytest-3")
+
+
 class Launcher:
     """In the outer pytest. It reports in place of an inner one that has crashed, and otherwise does nothing."""
 
     def __init__(self, config: pytest.Config) -> None:
         self.options = vars(config.known_args_namespace).copy()
         self.variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST_W")}
+        self.variables.update(callers_module_path())
         self.status = 0
 
     def command(self, config: pytest.Config) -> list[str]:
         mode = [] if self.options["cuwhy"] == "plain" else ["--" + self.options["cuwhy"]]
-        # Unlike `python -m pytest`, the script leaves the working folder off the module path.
-        is_script = os.path.basename(sys.argv[0]) in ("pytest", "py.test", "pytest-3")
         return [
             *[program(), "run", "--no-read-output", "--answer-in", str(self.folder.path), *mode],
             *config.getini("cuwhy_options"),
             *["--", sys.executable, *subprocess._args_from_interpreter_flags()],  # type: ignore[attr-defined]
-            *([sys.argv[0]] if is_script else ["-m", "pytest"]),
+            # Unlike `python -m pytest`, the script leaves the working folder off the module path.
+            *([sys.argv[0]] if is_pytest_script() else ["-m", "pytest"]),
+            *callers_plugins(config),
             *map(str, config.invocation_params.args),
         ]
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shlex
 from typing import TYPE_CHECKING, NamedTuple
 
 from cuwhy._program import OUT_OF_MEMORY
@@ -11,17 +10,25 @@ from cuwhy._program import OUT_OF_MEMORY
 if TYPE_CHECKING:
     from cuwhy._testrun.folder import Failure
 
-OWN_WAIT = re.compile(r"(?m)^(  noticed by +)cuCtxSynchronize .* in wait_for_gpus.*")
+OWN_WAIT = re.compile(r"(?m)^(  noticed by +)cuCtxSynchronize .* in call_on_each_gpu.*")
 
 
 class Start(NamedTuple):
     test: str
-    argument: str  # that selects it, from the working folder
+    arguments: str  # that select it, for a shell in the working folder
     time: float
     ignored: list[str] | None  # empty for all causes
 
     def ignores(self, cause: str) -> bool:
         return self.ignored is not None and (not self.ignored or cause in self.ignored)
+
+
+class FixtureRun(NamedTuple):
+    """The setup or teardown of a fixture that tests share. It runs within whichever test comes first or last."""
+
+    name: str  # such as "the teardown of the module's fixture `model`"
+    began: float
+    ended: float
 
 
 class Charge(NamedTuple):
@@ -33,11 +40,21 @@ class Charge(NamedTuple):
     text: str
     fails: bool
     spreads: bool  # to later tests
+    fixture: str  # the name of the FixtureRun in which it happened, if any
+
+    @property
+    def harms_others(self) -> bool:
+        return self.spreads or self.cause == "buffer-overrun"
 
 
 class Account(NamedTuple):
     charges: list[Charge]
     victim_of: Charge | None
+    child_broken_by: Charge | None = None  # a child has failed again, though perhaps not for the running test
+
+
+def may_follow_sticky(failure: Failure) -> bool:
+    return failure["is_sticky"] or failure["id"] != "buffer-overrun"
 
 
 def key_of(failure: Failure) -> str:
@@ -51,6 +68,7 @@ class Ledger:
         self.worker = worker
         self.pid = pid
         self.starts: list[Start] = []
+        self.fixture_runs: list[FixtureRun] = []
         self.counts: dict[str, int] = {}
         self.poison: Charge | None = None  # the sticky error, once there is one
         self._charged: dict[tuple[str, str, str], Charge] = {}
@@ -61,18 +79,25 @@ class Ledger:
     def account(self, failures: list[Failure], is_left_broken: bool = False) -> Account:
         """Of what has happened since the last account. No marker excuses a test that leaves the GPU unusable."""
         current = self.starts[-1] if self.starts else None
-        charges, victim_of = [], None
+        charges, victim_of, child_broken_by = [], None, None
         for failure in failures:
             before = self.counts.get(key_of(failure), 0)
             if failure["worker"] != self.worker or failure["count"] <= before:
                 continue
             self.counts[key_of(failure)] = failure["count"]
             is_own = failure["process"] == self.pid
-            if self.poison and is_own and (failure["is_sticky"] or failure["id"] != "buffer-overrun"):
+            if self.poison and is_own and may_follow_sticky(failure):
                 victim_of = self.poison
                 continue
             # Only the first time is known. A child's failure can be heard of late.
             witness = (self.start_before(failure["time"]) if not before else None) or current
+            origin = None if is_own else self._earlier_sticky(failure, failures, witness)
+            if origin:
+                breaker = self.start_before(origin["time"])
+                child_broken_by, is_new = self._charge(breaker, breaker, origin)
+                # As with this process, no marker excuses leaving it unusable.
+                charges += [child_broken_by] if is_new and breaker and breaker.ignores(origin["id"]) else []
+                continue
             guilty = self.start_before(failure["ended_at"]) or witness
             is_poison = is_own and failure["is_sticky"]
             if guilty and guilty.ignores(failure["id"]) and not (is_poison and is_left_broken):
@@ -84,7 +109,18 @@ class Ledger:
             if is_poison:
                 self.poison = charge
         is_victim = victim_of and current and victim_of.test != current.test
-        return Account(charges, victim_of if is_victim else None)
+        return Account(charges, victim_of if is_victim else None, child_broken_by)
+
+    def _earlier_sticky(self, failure: Failure, failures: list[Failure], witness: Start | None) -> Failure | None:
+        """The error that left this failure's process unusable before the witness began."""
+        if not witness or not may_follow_sticky(failure):
+            return None
+        sticky = (one for one in failures if one["is_sticky"] and one["process"] == failure["process"])
+        return next((one for one in sticky if 0 < one["time"] < witness.time), None)
+
+    def _fixture_at(self, time: float, start: Start | None) -> str:
+        runs = (run for run in self.fixture_runs if start and start.time <= run.began <= time <= run.ended)
+        return next((run.name for run in runs), "")
 
     def _charge(self, guilty: Start | None, witness: Start | None, failure: Failure) -> tuple[Charge, bool]:
         test, cause = guilty.test if guilty else "", failure["id"]
@@ -97,14 +133,20 @@ class Ledger:
         if self.worker:
             text = re.sub(r", from <string>:\d+ in <module>", "", text)  # how xdist starts its workers
         if guilty:
-            without_group = re.sub(r"@[^\]/:]*$", "", guilty.argument)
-            text = text.replace(" COMMAND", f" python -m pytest {shlex.quote(without_group)}")
+            text = text.replace(" COMMAND", f" python -m pytest {guilty.arguments}")
+        summary = failure["summary"]
+        if fixture := self._fixture_at(failure["ended_at"] or failure["time"], guilty):
+            summary = f"in {fixture}: {summary}"
+            text += f"The fault is in {fixture}, which pytest runs as a part of this test.\n"
         if witness and witness is not guilty:
-            text += f"This test is to blame. The error showed only later, in {witness.test}.\n"
+            text += (
+                "" if fixture else "This test is to blame. "
+            ) + f"The error showed only later, in {witness.test}.\n"
         elif witness and 0 < failure["time"] < witness.time:
-            text += "This test did the same as an earlier one. The lines and sizes above are of the first time.\n"
+            summary = f"the same kind of error as in an earlier test, where {summary}"
+            text = f"This test did the same as an earlier one. The lines and sizes below are of the first time.\n{text}"
         # A test may catch a lack of memory, or find that there is no GPU, and rightly pass.
         fails = failure["severity"] == "error" and failure["driver_started"] and cause not in OUT_OF_MEMORY
         spreads = failure["is_sticky"] or cause == "stale-handle"
-        self._charged[key] = Charge(test, cause, f"{cause}: {failure['summary']}", text.rstrip(), fails, spreads)
+        self._charged[key] = Charge(test, cause, f"{cause}: {summary}", text.rstrip(), fails, spreads, fixture)
         return self._charged[key], True

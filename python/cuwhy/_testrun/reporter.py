@@ -80,7 +80,8 @@ class Reporter:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_report_teststatus(self, report: pytest.TestReport) -> tuple[str, str, Any] | None:
-        return ("victim(s)", "v", ("VICTIM", {"yellow": True})) if hasattr(report, "cuwhy_victim_of") else None
+        is_victim = hasattr(report, "cuwhy_victim_of") and not results.is_subtest(report)
+        return ("victim(s)", "v", ("VICTIM", {"yellow": True})) if is_victim else None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_testnodedown(self, node: Any, error: object) -> None:
@@ -99,7 +100,7 @@ class Reporter:
         ledgers = self.ledgers()
         others = {failure["worker"] for failure in answer["failures"]} - {ledger.worker for ledger in ledgers}
         for ledger in [*ledgers, *(Ledger(worker, 0) for worker in sorted(others))]:
-            charges, victim_of = ledger.account(answer["failures"])
+            charges, victim_of, _ = ledger.account(answer["failures"])
             for charge in charges:
                 if not any(known[:2] == charge[:2] and charge.cause == "stale-handle" for known in self.charges):
                     self.charges.append(charge)
@@ -119,7 +120,7 @@ class Reporter:
         if self.write_junit:
             for report in self.reports:
                 self.write_junit(report)
-        is_grave = any(charge.spreads or charge.cause == "buffer-overrun" for charge in self.charges if not charge.test)
+        is_grave = any(charge.harms_others for charge in self.charges if not charge.test)
         if session.exitstatus == pytest.ExitCode.OK and (session.testsfailed or is_grave):
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         (self.folder.path / "finished").touch()
@@ -136,10 +137,9 @@ class Reporter:
                 continue
             write(f"{charge.test}\n  {charge.headline}")
             if charge.spreads and (count := victims.pop(charge.test, 0)):
-                write(
-                    f"  {count} later {'test is its victim' if count == 1 else 'tests are its victims'}, "
-                    "and counted as skipped. Fix it, or leave it out with --deselect."
-                )
+                advice = "Fix that fixture." if charge.fixture else "Fix it, or leave it out with --deselect."
+                tests = "test is its victim" if count == 1 else "tests are its victims"
+                write(f"  {count} later {tests}, and counted as skipped. {advice}")
         if self.gap:
             write(f"Some CUDA errors may have been missed: {self.gap}.")
         elif not self.charges:

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from cuwhy._testrun.ledger import Charge
 
 
+def is_subtest(report: pytest.TestReport) -> bool:
+    """pytest 9 and the older pytest-subtests spell it differently."""
+    return type(report).__name__.lower() == "subtestreport"
+
+
 def fail(report: pytest.TestReport, headline: str, text: str) -> None:
     """The headline is what the short summary and JUnit's `message` show."""
     path, line, _ = report.location
@@ -31,7 +36,7 @@ def attach(report: pytest.TestReport, charge: Charge) -> None:
         else:
             report.longrepr = f"{report.longrepr}\n\n{charge.text}"
     # A test that is expected to fail may do so, but may not take the others with it.
-    elif charge.fails and (not hasattr(report, "wasxfail") or charge.spreads):
+    elif charge.fails and (not hasattr(report, "wasxfail") or charge.harms_others):
         fail(report, charge.headline, charge.text)
     else:
         report.sections.append(("cuwhy", charge.text))
