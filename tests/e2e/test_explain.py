@@ -274,3 +274,13 @@ def test_the_report_does_not_replace_the_log(tmp_path):
     outcome = cuwhy("explain", tmp_path / "latest", "-o", tmp_path / "job.log")
     assert (outcome.code, "also to be read" in outcome.err) == (2, True), outcome
     assert (tmp_path / "job.log").read_text() == "CUDA error: out of memory"
+
+
+def test_an_exception_group_that_ends_with_an_interrupt():
+    code = """if True:
+        def attempt(error):
+            try: raise error
+            except BaseException as caught: return caught
+        fault = RuntimeError("CUDA error: device-side assert " + "triggered")
+        raise BaseExceptionGroup("tasks", [attempt(fault), attempt(KeyboardInterrupt())])"""
+    assert cuwhy("explain", "--json", input=run([sys.executable, "-c", code]).err).problems == ["device-assert"]

@@ -13,7 +13,7 @@ PythonSyntax::PythonSyntax()
           R"(|SystemExit|StopIteration))(?:\(\w+\))?(?:: |:?$))"),
       unusual_exception_(R"(^((?:[A-Za-z_]\w*\.)+\w+|[A-Z][a-z]+[A-Z]\w+)(?:: |$))"),
       chain_(R"(During handling of the above exception|above exception was the direct cause|Original Traceback)"
-             R"(|^-- Process \d+ terminated with|^Traceback of TorchScript|^(?:\+-)?\+-{16} \d+ -{16}$)"),
+             R"(|^-- Process \d+ terminated with|^Traceback of TorchScript)"),
       library_(R"((?:site|dist)-packages|[/\\]lib(?:64)?[/\\](?:python|pypy)\d|[/\\]Lib[/\\]|^<(?!ipython|stdin))"
                R"(|[/\\](?:bin|Scripts)[/\\][\w-]+$|torchinductor_|huggingface[/\\]modules|\.(?:pyx|pxi)$)"
                R"(|\.egg[/\\]|__autograph_generated|^code/__torch__|debugpy|pydev)") {}

@@ -19,8 +19,6 @@ constexpr std::string_view prefix_pattern =
     R"(|()()()\[?([IWEF])(?:\d{3,4} [\d:.]++ +(?:\d++ )?| )\S+:\d+\])"
     R"(|()()()\[?(?=(\w))(?:INFO|WARNING|WARN|DEBUG|ERROR|CRITICAL|[IWEF](?= \S+:\d+\]))(?:\]|:|(?= )))"
     R"(|()()()()\[ *(\d+\.\d{1,6})\]|\[[^\[\]]{1,100}+\]:?|[-|](?= )|[\w.-]{1,63}+ ++\|(?= |$)|E {3}(?=\w)|>(?=[> ]))"
-    // The margin of Python's exception groups.
-    R"(| {1,24}\|(?= ))"
     R"() ?))";
 
 std::optional<int> number_in_label(std::string_view line, std::string_view lead) {

@@ -28,6 +28,16 @@ std::string_view within_package(std::string_view file) {
     return mark == std::string_view::npos ? file : file.substr(std::min(mark + 10, file.size()));
 }
 
+/// An exception group's tracebacks stand behind a margin, which counts as indentation.
+std::size_t margin_of(const Line& line) {
+    const std::string_view body = line.prefix.body;
+    return body.starts_with("| ") ? std::min(body.find_first_not_of(' ', 1), body.size()) : 0;
+}
+
+std::size_t indent_of(const Line& line) {
+    return line.prefix.indent + margin_of(line);
+}
+
 /// What these do is only to pass a call on.
 bool is_wrapper_frame(const PythonLine& frame) {
     const std::string_view name = frame.name;
@@ -83,7 +93,7 @@ Tracebacks::Role Tracebacks::add(const Line& line, const std::shared_ptr<const R
             auto& frames = record->sections.back().frames;
             if (frames.size() == most_frames) frames.erase(frames.begin() + 1, frames.begin() + (most_frames / 2));
             frames.insert(record->is_stack ? frames.begin() : frames.end(), {reading, python.line, ""});
-            record->frame_indent = line.prefix.indent;
+            record->frame_indent = indent_of(line);
             record->is_after_frame = true;
             return Role::structure;
         }
@@ -97,10 +107,9 @@ Tracebacks::Role Tracebacks::add(const Line& line, const std::shared_ptr<const R
 Tracebacks::Role Tracebacks::add_exception(const Line& line, const PythonLine& python, Record* record) {
     if (python.kind < LineKind::exception) return Role::none;
     const bool is_awaited = record != nullptr && !record->has_exception() && !record->is_stack;
-    const bool is_indented = is_awaited && record->frame_indent > 0 && line.prefix.indent > record->frame_indent;
+    const bool is_indented = is_awaited && record->frame_indent > 0 && indent_of(line) > record->frame_indent;
     if (is_indented || (python.kind != LineKind::exception && !is_awaited)) return Role::none;
-    if (python.kind == LineKind::unusual_exception &&
-        (record->strays > 0 || line.prefix.indent >= record->frame_indent))
+    if (python.kind == LineKind::unusual_exception && (record->strays > 0 || indent_of(line) >= record->frame_indent))
         return Role::none;
     if (!is_awaited) {
         // A message can quote another exception on its next lines.
@@ -122,7 +131,7 @@ Tracebacks::Role Tracebacks::add_other(const Line& line, const PythonLine& pytho
     auto& frames = record.sections.back().frames;
     const bool is_first = std::exchange(record.is_after_frame, false);
     if (!record.has_exception() && !record.is_stack && !frames.empty()) {
-        const bool is_indented = record.frame_indent > 0 && line.prefix.indent > record.frame_indent;
+        const bool is_indented = record.frame_indent > 0 && indent_of(line) > record.frame_indent;
         const bool is_listed = python.kind == LineKind::listing || python.kind == LineKind::arrow;
         if (python.kind == LineKind::arrow && !is_indented) {
             frames.back().line = python.line;
@@ -130,7 +139,7 @@ Tracebacks::Role Tracebacks::add_other(const Line& line, const PythonLine& pytho
             const auto end = std::min(line.prefix.body.find(number) + number.size(), line.prefix.body.size());
             frames.back().code = line.prefix.body.substr(end, longest_message);
         } else if (is_first && is_indented) {
-            frames.back().code = line.prefix.body.substr(0, longest_message);
+            frames.back().code = line.prefix.body.substr(margin_of(line), longest_message);
         }
         if (is_indented || is_listed) return Role::source;
     }
