@@ -39,15 +39,18 @@ bool has_issuers_prefix(std::string_view word) {
            std::ranges::any_of(prefixes, [&](std::string_view prefix) { return word.starts_with(prefix); });
 }
 
-/// The lead in "password = value" and "password ..... value", as settings are written and printed; 0 if there is none.
-std::size_t spaced_lead(std::string_view rest) {
-    constexpr std::size_t longest = 200;
-    const std::string_view line = rest.substr(0, longest);
+/// The lead in "password = value" and "password ..... value", as settings are written and printed, one to a line.
+std::size_t lead_in_setting(std::string_view name, std::string_view rest) {
+    constexpr std::size_t longest = 400;
+    const std::string_view line = rest.substr(0, rest.substr(0, longest).find('\n')).substr(0, longest);
     const std::size_t start = line.find_first_not_of(" .=");
     if (start == std::string_view::npos || line.front() != ' ' || line[start - 1] != ' ') return 0;
     const std::string_view sign = trim(line.substr(0, start));
-    const std::string_view value = line.substr(start, line.find(' ', start) - start);
-    const bool is_code = value.find_first_of("([\"'") != std::string_view::npos;
+    const std::string_view value = trim(line.substr(start));
+    // Models have tokens too, and kernels have signatures.
+    const std::string word = lowercase(name);
+    const std::size_t shortest = word.ends_with("token") || word == "sig" || word.ends_with("signature") ? 20 : 1;
+    const bool is_code = value.size() < shortest || value.find_first_of(" ([\"'") != std::string_view::npos;
     return (sign == "=" || sign.starts_with("....")) && !is_code ? start : 0;
 }
 
@@ -60,12 +63,11 @@ std::size_t lead_to_secret(std::string_view name, std::string_view rest) {
     const std::string_view lead = rest.substr(0, rest.substr(0, 6).find_first_not_of("=:\"' ")).substr(0, 6);
     if (name.starts_with('-') && lead.starts_with(' '))
         return rest.substr(lead.size()).starts_with('-') ? 0 : lead.size();
-    // "token = next" is code, and "token: text" prose.
-    const bool is_common_word = lowercase(name) == "token";
-    if (const std::size_t spaced = spaced_lead(rest); spaced > 0 && !is_common_word) return spaced;
+    if (const std::size_t spaced = lead_in_setting(name, rest); spaced > 0) return spaced;
+    // "token = f(x)" is code, and "token: text" prose.
     const bool is_quoted = lead.ends_with('"') || lead.ends_with('\'');
     return lead == "=" || (is_quoted && lead.find_first_of("=:") != std::string_view::npos) ||
-                   (lead == ": " && !is_common_word)
+                   (lead == ": " && lowercase(name) != "token")
                ? lead.size()
                : 0;
 }

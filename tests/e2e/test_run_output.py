@@ -172,6 +172,8 @@ def test_a_native_frame_has_its_file_and_line(simulated, tmp_path, flags):
             ["AWS_SECRET_ACCESS_KEY = ***", "password      = ***"],
         ),
         (["wandb_api_key .......... sesame"], ["wandb_api_key .......... ***"]),
+        (["HF_TOKEN = sesame0123456789abcdefgh"], ["HF_TOKEN = ***"]),
+        (["input_token = hidden @ weights", "bad_token = 50257", "signature = *fp16,i32"], None),
         (["token = ids", "password = getpass()", "secret == guess", "the password is wrong"], None),
         (["--max-tokens", "5", "--tokenizer=gpt2", "--eos_token", "</s>", "hf_hub_download_something"], None),
     ],
