@@ -74,6 +74,7 @@ Result<> Answers::write(const Trace& trace) {
                             {"process", process.pid},
                             {"worker", process.variables.get("PYTEST_XDIST_WORKER")},
                             {"driver_started", process.driver_started},
+                            {"code", incident.code},
                             {"is_sticky", tracer::is_sticky(incident.code)},
                             {"time", incident.time},
                             {"count", incident.count},

@@ -205,28 +205,51 @@ def test_a_suite_that_a_worker_starts_is_a_run_of_its_own(simulated):
     assert run_suite(simulated, source, "--cuwhy", *XDIST).tests == {"starts": "passed"}
 
 
-def test_the_later_users_of_a_broken_child_are_victims(simulated):
-    (simulated.folder / "server.py").write_text(
-        "import sys, driver as cuda\ncuda.start()\nkernels = cuda.kernels()\n"
-        "for line in sys.stdin: cuda.launch(kernels[int(line)]); print(cuda.wait(), flush=True)"
-    )
-    source = """
-        @pytest.fixture(scope="module")
-        def serve():
-            options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-            with subprocess.Popen([sys.executable, "server.py"], **options) as server:
-                yield lambda kernel: print(kernel, file=server.stdin) or int(server.stdout.readline())
-        def test_before(serve): assert serve(1) == 0
-        MARK
-        def test_asserts(serve): serve(3)
-        def test_after(serve): assert serve(1) == 0
-        def test_asks_nothing_of_it(serve): serve(1)
+SERVER = """
+import sys, driver as cuda
+cuda.start()
+kernels = cuda.kernels()
+def request(kernel, *arguments, **options): return cuda.launch(kernels[kernel], *arguments, **options) or cuda.wait()
+def recover(): cuda.reset(); cuda.start(); kernels[:] = cuda.kernels()
+for line in sys.stdin: print(f"CUDA error {code}" if (code := eval(line)) else "ok", flush=True)
+"""
+WITH_A_SERVER = f"""{PRELUDE}
+@pytest.fixture(scope="module")
+def serve():
+    options = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+    with subprocess.Popen([sys.executable, "-c", {SERVER!r}], **options) as server:
+        yield lambda line: print(line, file=server.stdin) or server.stdout.readline().strip()
+"""
+
+
+@pytest.mark.parametrize("mark", ["", "@pytest.mark.cuwhy_ignore"])
+def test_the_later_users_of_a_broken_child_are_victims(simulated, mark):
+    source = f"""
+        def test_before(serve): assert serve("request(1)") == "ok"
+        {mark}
+        def test_asserts(serve): serve("request(3)")
+        def test_after(serve): assert serve("request(1)") == "ok"
+        def test_asks_nothing_of_it(serve): serve("request(1)")
+        def test_wrong_by_itself(serve): serve("request(1)"); assert 1 == 2
         def test_own_gpu(gpu): use()
         """
-    for mark in ["", "@pytest.mark.cuwhy_ignore"]:
-        outcome = run_suite(simulated, source.replace("MARK", mark), "--cuwhy")
-        assert list(outcome.tests.values()) == ["passed", "failure", "skipped", "passed", "passed"], outcome
-        assert "victim of test_it.py::test_asserts" in outcome.texts["after"]
+    outcome = run_suite(simulated, source, "--cuwhy", prelude=WITH_A_SERVER)
+    assert list(outcome.tests.values()) == ["passed", "failure", "skipped", "passed", "failure", "passed"], outcome
+    assert "victim of test_it.py::test_asserts" in outcome.texts["after"]
+    assert "may follow from the device-assert in test_it.py::test_asserts" in outcome.texts["wrong_by_itself"]
+
+
+def test_a_child_that_recovers(simulated):
+    source = """
+        @pytest.mark.cuwhy_ignore
+        @pytest.mark.parametrize("n", range(2))
+        def test_on_purpose(serve, n): serve("request(3)"); serve("recover()")
+        def test_bad_launch(serve): serve("request(1, threads=0)")
+        def test_illegal(serve): serve("request(0, 16, 4)")
+        """
+    outcome = run_suite(simulated, source, "--cuwhy", prelude=WITH_A_SERVER)
+    causes = [text.partition(":")[0] for text in outcome.texts.values()]
+    assert causes == ["", "", "launch-config-invalid", "illegal-memory-access"], outcome
 
 
 def test_a_sticky_error_hides_no_failure_of_another_kind(simulated):

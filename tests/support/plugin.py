@@ -112,24 +112,19 @@ class GuiltyTests:
         assert "kernel peek" in outcome.texts["reads[4001]"]
 
     @pytest.mark.parametrize(
-        ("body", "phase", "cause"),
-        [
-            ("cuda.launch(cuda.insist); yield", "setup", "device-assert"),
-            ("yield; cuda.launch(cuda.insist)", "teardown", "device-assert"),
-            ("yield; cuda.reset()", "teardown", "stale-handle"),
-        ],
+        ("fault", "cause"), [("launch(cuda.insist)", "device-assert"), ("reset()", "stale-handle")]
     )
-    def test_a_shared_fixture_is_named(self, traced, body, phase, cause):
+    def test_a_shared_fixture_is_named(self, traced, fault, cause):
         source = f"""
             @pytest.fixture(scope="class")
-            def model(gpu): {body}
+            def model(gpu): yield; cuda.{fault}
             class TestModel:
                 def test_first(self, model): pass
                 def test_last(self): pass
             def test_after(gpu): use()
             """
         outcome = run_suite(traced, source, "--cuwhy")
-        assert f"\n  {cause}: in the {phase} of the class's fixture `model`: " in outcome.out, outcome
+        assert f"\n  {cause}: in the teardown of the class's fixture `model`: " in outcome.out, outcome
         assert (outcome.code, outcome.tests["after"], "--deselect" in outcome.out) == (1, "skipped", False), outcome
 
     def test_a_fault_in_another_thread(self, traced):

@@ -23,6 +23,7 @@ class Failure(TypedDict):
     process: int
     worker: str
     driver_started: bool
+    code: int  # the driver's result
     is_sticky: bool  # every later CUDA call in its process fails too
     time: float
     count: int

@@ -90,18 +90,14 @@ def callers_plugins(config: pytest.Config) -> list[str]:
     return options
 
 
-def callers_module_path() -> dict[str, str]:
-    """A program that calls `pytest.main` has its own folder on the path, and may have added others."""
-    if is_pytest_script() or getattr(sys.modules["__main__"], "__package__", None) == "pytest":
-        return {}
-    # Python's own folders are left out, since the tests may start another Python.
-    own = tuple(os.path.join(prefix, "lib") for prefix in (sys.prefix, sys.base_prefix))
-    folders = [os.path.abspath(folder) for folder in sys.path if not os.fspath(folder).startswith(own)]
-    return {"PYTHONPATH": os.pathsep.join(folders)}
-
-
-def is_pytest_script() -> bool:
-    return os.path.basename(sys.argv[0]) in ("pytest", "py.test", "pytest-3")
+def entry_point() -> list[str]:
+    """What starts pytest with the module path that this one has. Each way of starting it gives another."""
+    if os.path.basename(sys.argv[0]) in ("pytest", "py.test", "pytest-3"):
+        return [sys.argv[0]]
+    if getattr(sys.modules["__main__"], "__package__", None) == "pytest":
+        return ["-m", "pytest"]
+    folders = [os.fspath(folder) for folder in sys.path]
+    return ["-c", f"import sys; sys.path[:] = {folders!r}; import pytest; sys.exit(pytest.main())"]
 
 
 class Launcher:
@@ -110,7 +106,6 @@ class Launcher:
     def __init__(self, config: pytest.Config) -> None:
         self.options = vars(config.known_args_namespace).copy()
         self.variables = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_XDIST_W")}
-        self.variables.update(callers_module_path())
         self.status = 0
 
     def command(self, config: pytest.Config) -> list[str]:
@@ -119,8 +114,7 @@ class Launcher:
             *[program(), "run", "--no-read-output", "--answer-in", str(self.folder.path), *mode],
             *config.getini("cuwhy_options"),
             *["--", sys.executable, *subprocess._args_from_interpreter_flags()],  # type: ignore[attr-defined]
-            # Unlike `python -m pytest`, the script leaves the working folder off the module path.
-            *([sys.argv[0]] if is_pytest_script() else ["-m", "pytest"]),
+            *entry_point(),
             *callers_plugins(config),
             *map(str, config.invocation_params.args),
         ]

@@ -23,10 +23,10 @@ class Start(NamedTuple):
         return self.ignored is not None and (not self.ignored or cause in self.ignored)
 
 
-class FixtureRun(NamedTuple):
-    """The setup or teardown of a fixture that tests share. It runs within whichever test comes first or last."""
+class Teardown(NamedTuple):
+    """Of a fixture that tests share. It runs within whichever test comes last, even one that does not use it."""
 
-    name: str  # such as "the teardown of the module's fixture `model`"
+    fixture: str  # such as "the module's fixture `model`"
     began: float
     ended: float
 
@@ -40,7 +40,7 @@ class Charge(NamedTuple):
     text: str
     fails: bool
     spreads: bool  # to later tests
-    fixture: str  # the name of the FixtureRun in which it happened, if any
+    fixture: str  # in whose Teardown it happened, if any
 
     @property
     def harms_others(self) -> bool:
@@ -51,10 +51,6 @@ class Account(NamedTuple):
     charges: list[Charge]
     victim_of: Charge | None
     child_broken_by: Charge | None = None  # a child has failed again, though perhaps not for the running test
-
-
-def may_follow_sticky(failure: Failure) -> bool:
-    return failure["is_sticky"] or failure["id"] != "buffer-overrun"
 
 
 def key_of(failure: Failure) -> str:
@@ -68,7 +64,7 @@ class Ledger:
         self.worker = worker
         self.pid = pid
         self.starts: list[Start] = []
-        self.fixture_runs: list[FixtureRun] = []
+        self.teardowns: list[Teardown] = []
         self.counts: dict[str, int] = {}
         self.poison: Charge | None = None  # the sticky error, once there is one
         self._charged: dict[tuple[str, str, str], Charge] = {}
@@ -86,7 +82,7 @@ class Ledger:
                 continue
             self.counts[key_of(failure)] = failure["count"]
             is_own = failure["process"] == self.pid
-            if self.poison and is_own and may_follow_sticky(failure):
+            if self.poison and is_own and (failure["is_sticky"] or failure["id"] != "buffer-overrun"):
                 victim_of = self.poison
                 continue
             # Only the first time is known. A child's failure can be heard of late.
@@ -112,15 +108,15 @@ class Ledger:
         return Account(charges, victim_of if is_victim else None, child_broken_by)
 
     def _earlier_sticky(self, failure: Failure, failures: list[Failure], witness: Start | None) -> Failure | None:
-        """The error that left this failure's process unusable before the witness began."""
-        if not witness or not may_follow_sticky(failure):
+        """The error that this one repeats, if that left its process unusable before the witness began."""
+        if not witness or not failure["is_sticky"] or witness.ignores(failure["id"]):
             return None
-        sticky = (one for one in failures if one["is_sticky"] and one["process"] == failure["process"])
-        return next((one for one in sticky if 0 < one["time"] < witness.time), None)
+        same = (one for one in failures if (one["process"], one["code"]) == (failure["process"], failure["code"]))
+        return next((one for one in same if 0 < one["time"] < witness.time), None)
 
     def _fixture_at(self, time: float, start: Start | None) -> str:
-        runs = (run for run in self.fixture_runs if start and start.time <= run.began <= time <= run.ended)
-        return next((run.name for run in runs), "")
+        around = (one for one in self.teardowns if start and start.time <= one.began <= time <= one.ended)
+        return next((one.fixture for one in around), "")
 
     def _charge(self, guilty: Start | None, witness: Start | None, failure: Failure) -> tuple[Charge, bool]:
         test, cause = guilty.test if guilty else "", failure["id"]
@@ -136,8 +132,8 @@ class Ledger:
             text = text.replace(" COMMAND", f" python -m pytest {guilty.arguments}")
         summary = failure["summary"]
         if fixture := self._fixture_at(failure["ended_at"] or failure["time"], guilty):
-            summary = f"in {fixture}: {summary}"
-            text += f"The fault is in {fixture}, which pytest runs as a part of this test.\n"
+            summary = f"in the teardown of {fixture}: {summary}"
+            text += f"The fault is in the teardown of {fixture}, which pytest runs as a part of this test.\n"
         if witness and witness is not guilty:
             text += (
                 "" if fixture else "This test is to blame. "

@@ -42,6 +42,12 @@ def attach(report: pytest.TestReport, charge: Charge) -> None:
         report.sections.append(("cuwhy", charge.text))
 
 
+def suspect(report: pytest.TestReport, charge: Charge) -> None:
+    """For a failure that may follow from the charge, or may be the test's own."""
+    text = f"This may follow from the {charge.cause} in {charge.test or 'the collection'}. Fix that first."
+    attach(report, charge._replace(text=text))
+
+
 def excuse(report: pytest.TestReport, charge: Charge) -> None:
     """Its result says nothing of the test, so it counts as skipped."""
     path, line, _ = report.location

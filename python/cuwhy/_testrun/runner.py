@@ -14,7 +14,7 @@ import pytest
 
 from cuwhy._driver import wait_for_gpus
 from cuwhy._testrun import results
-from cuwhy._testrun.ledger import Account, Charge, FixtureRun, Ledger, Start
+from cuwhy._testrun.ledger import Account, Charge, Ledger, Start, Teardown
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -50,7 +50,7 @@ def restore_ledger(folder: Folder, journal: str) -> Ledger:
         if isinstance(entry, list):
             ledger.starts.append(Start(*entry))
         elif "began" in entry:
-            ledger.fixture_runs.append(FixtureRun(**entry))
+            ledger.teardowns.append(Teardown(**entry))
         else:
             ledger.counts, ledger.poison = entry["counts"], entry["poison"] and Charge(*entry["poison"])
     return ledger
@@ -105,26 +105,19 @@ class Runner:
         self.wait()
         return clock_gettime(CLOCK_REALTIME)
 
-    def note_fixture(self, phase: str, fixturedef: Any, began: float) -> None:
-        name = f"the {phase} of the {fixturedef.scope}'s fixture `{fixturedef.argname}`"
-        self.ledger.fixture_runs.append(FixtureRun(name, began, self.time_after_wait()))
-        with contextlib.suppress(OSError):
-            self.folder.append(self.journal, self.ledger.fixture_runs[-1]._asdict())
-
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
-        if fixturedef.scope == "function" or not self.ledger.starts:
-            yield
-            return
-        began = self.time_after_wait()
         yield
-        self.note_fixture("setup", fixturedef, began)
-        # The last finalizer to be added is the first to run.
-        fixturedef.addfinalizer(lambda: self.teardowns.update({fixturedef: self.time_after_wait()}))
+        if fixturedef.scope != "function":
+            # The last finalizer to be added is the first to run.
+            fixturedef.addfinalizer(lambda: self.teardowns.update({fixturedef: self.time_after_wait()}))
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
         if began := self.teardowns.pop(fixturedef, None):
-            self.note_fixture("teardown", fixturedef, began)
+            name = f"the {fixturedef.scope}'s fixture `{fixturedef.argname}`"
+            self.ledger.teardowns.append(Teardown(name, began, self.time_after_wait()))
+            with contextlib.suppress(OSError):
+                self.folder.append(self.journal, self.ledger.teardowns[-1]._asdict())
 
     # Innermost, so that a kernel's failed assertion is captured as this test's output.
     @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -152,8 +145,11 @@ class Runner:
         has_gpu_error = report.failed and is_gpu_error(call.excinfo.value if call.excinfo else None)
         if poison and has_gpu_error and (poison.test != report.nodeid or self.has_reported):
             victim_of = poison
-        if not victim_of and report.failed:
-            victim_of = child_broken_by
+        if not victim_of and child_broken_by and report.failed:
+            if has_gpu_error or (call.excinfo and GPU_ERROR.search(call.excinfo.exconly())):
+                victim_of = child_broken_by
+            else:
+                results.suspect(report, child_broken_by)
         if not victim_of and report.when == "call" and report.passed:
             victim_of = self.excused_by
         if any(charge.fails for charge in own):
@@ -164,6 +160,8 @@ class Runner:
             # The test has its result already. If that is its own, an error of another kind must not be lost.
             if report.failed and (has_gpu_error or self.excused_by or self.guilt):
                 report.outcome, report.longrepr = "passed", None
+            elif report.failed:
+                results.suspect(report, victim_of)
         elif victim_of and not (report.skipped and not hasattr(report, "wasxfail")):
             results.excuse(report, victim_of)
             self.excused_by = victim_of if victim_of.test != report.nodeid else None
