@@ -24,6 +24,12 @@ class Holder(NamedTuple):
     sharer: str
 
 
+def has_attribute(value: Any, name: str) -> bool:
+    """Unlike hasattr(value), it runs no code of a lazy object."""
+    kind = type(value)
+    return hasattr(kind, name) or (kind.__dictoffset__ != 0 and name in object.__getattribute__(value, "__dict__"))
+
+
 def blocks_of(value: Any) -> dict[int, int]:
     """Sizes by address. A view keeps the whole of its block alive."""
     torch, cupy, jax = (sys.modules.get(name) for name in ("torch", "cupy", "jax"))
@@ -36,9 +42,7 @@ def blocks_of(value: Any) -> dict[int, int]:
     if jax and kind.__name__ == "ArrayImpl":
         shards = [shard.data for shard in value.addressable_shards if shard.device.platform == "gpu"]
         return {shard.unsafe_buffer_pointer(): shard.nbytes for shard in shards}
-    # Not hasattr(value), which would run the code of a lazy object.
-    own_names = object.__getattribute__(value, "__dict__") if kind.__dictoffset__ else ()
-    if hasattr(kind, "__cuda_array_interface__") or "__cuda_array_interface__" in own_names:
+    if has_attribute(value, "__cuda_array_interface__"):
         interface = value.__cuda_array_interface__
         return {interface["data"][0]: math.prod(interface["shape"]) * int(interface["typestr"][2:])}
     return {}

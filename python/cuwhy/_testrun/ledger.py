@@ -135,9 +135,8 @@ class Ledger:
             summary = f"in the teardown of {fixture}: {summary}"
             text += f"The fault is in the teardown of {fixture}, which pytest runs as a part of this test.\n"
         if witness and witness is not guilty:
-            text += (
-                "" if fixture else "This test is to blame. "
-            ) + f"The error showed only later, in {witness.test}.\n"
+            blame = "" if fixture else "This test is to blame. "
+            text += f"{blame}The error showed only later, in {witness.test}.\n"
         elif witness and 0 < failure["time"] < witness.time:
             summary = f"the same kind of error as in an earlier test, where {summary}"
             text = f"This test did the same as an earlier one. The lines and sizes below are of the first time.\n{text}"

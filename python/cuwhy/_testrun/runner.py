@@ -67,7 +67,7 @@ class Runner:
         self.has_reported = False  # for the running test
         self.is_left_broken = False
         self.excused_by: Charge | None = None  # the running test, or one of its subtests
-        self.teardowns: dict[object, float] = {}  # when each began, by fixture
+        self.teardown_began: dict[object, float] = {}  # by fixture
 
     def account(self, output: str = "") -> Account:
         assertions = [line for line in output.splitlines(keepends=True) if ": block: [" in line]
@@ -110,10 +110,10 @@ class Runner:
         yield
         if fixturedef.scope != "function":
             # The last finalizer to be added is the first to run.
-            fixturedef.addfinalizer(lambda: self.teardowns.update({fixturedef: self.time_after_wait()}))
+            fixturedef.addfinalizer(lambda: self.teardown_began.update({fixturedef: self.time_after_wait()}))
 
     def pytest_fixture_post_finalizer(self, fixturedef: Any) -> None:
-        if began := self.teardowns.pop(fixturedef, None):
+        if began := self.teardown_began.pop(fixturedef, None):
             name = f"the {fixturedef.scope}'s fixture `{fixturedef.argname}`"
             self.ledger.teardowns.append(Teardown(name, began, self.time_after_wait()))
             with contextlib.suppress(OSError):
@@ -146,6 +146,7 @@ class Runner:
         if poison and has_gpu_error and (poison.test != report.nodeid or self.has_reported):
             victim_of = poison
         if not victim_of and child_broken_by and report.failed:
+            # A child's error reaches a test as text, so here an assertion's text counts too.
             if has_gpu_error or (call.excinfo and GPU_ERROR.search(call.excinfo.exconly())):
                 victim_of = child_broken_by
             else:
