@@ -282,7 +282,8 @@ def test_a_tests_own_fault_is_not_put_on_a_shared_fixture(simulated):
         def closing(gpu): yield; cuda.launch(cuda.insist)
         def test_only(closing): pass
         """
-    assert run_suite(simulated, source, "--cuwhy").texts["only"].count("fixture `") == 0
+    text = run_suite(simulated, source, "--cuwhy").texts["only"]
+    assert ("error[device-assert]" in text, text.count("fixture `")) == (True, 0), text
 
 
 def test_an_overrun_is_no_expected_failure_and_a_repeat_says_so_first(simulated):
